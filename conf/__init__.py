@@ -1,0 +1,1 @@
+"""Hydra groups and presets, shipped as `oracle_sim.conf`."""

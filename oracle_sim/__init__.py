@@ -1,0 +1,10 @@
+"""Batch Monte Carlo for the oracle inequality of regularized kernel classifiers."""
+
+from oracle_sim import bounds
+from oracle_sim.analysis import Analysis, analyze
+from oracle_sim.problem import Problem, families, kernels, losses
+from oracle_sim.problem.distribution import Distribution
+from oracle_sim.replicates import analyze_replicate, per_replicate, sample
+from oracle_sim.result import Result
+from oracle_sim.run import TheoremViolated, load, simulate
+from oracle_sim.schedules import Power

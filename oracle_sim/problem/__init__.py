@@ -1,0 +1,71 @@
+"""What is studied: a distribution, a kernel and a loss. Plain data, with no JAX."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oracle_sim.problem.distribution import Distribution
+from oracle_sim.problem.kernels import KERNELS, Kernel, Precomputed
+from oracle_sim.problem.losses import LOSSES, Loss, Ramp
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    distribution: Distribution
+    kernel: Kernel
+    loss: Loss
+
+    def __post_init__(self) -> None:
+        for name, kind, example in (
+            ("distribution", Distribution, "families.example3()"),
+            ("kernel", Kernel, "kernels.Delta()"),
+            ("loss", Loss, "losses.Ramp()"),
+        ):
+            if not isinstance(getattr(self, name), kind):
+                raise ValueError(
+                    f"{name}={getattr(self, name)!r:.60} is not a {kind.__name__}. Give one such as {example}."
+                )
+        if not self.kappa < 1e50:
+            raise ValueError(f"{self.kernel} overflows on these points. Scale the points down.")
+
+    @cached_property
+    def kappa(self) -> float:
+        """The largest score of a function of norm 1: kappa^2 = max K(x, x)."""
+        with np.errstate(over="ignore"):
+            return float(np.sqrt(self.kernel.diagonal(self.distribution.points).max()))
+
+    @cached_property
+    def rank(self) -> int:
+        """The rank of the Gram matrix."""
+        return self.kernel.rank(self.distribution.points)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole problem as JSON values."""
+        distribution, kernel, loss = self.distribution, self.kernel, self.loss
+        if isinstance(kernel, Precomputed):
+            kernel_options = {"gram": kernel.gram(distribution.points).tolist()}
+        else:
+            kernel_options = vars(kernel)
+        arrays = {
+            "points": distribution.points.tolist(),
+            "probabilities": distribution.probabilities.tolist(),
+        }
+        return {
+            "distribution": vars(distribution) | arrays,
+            "kernel": {"name": kernel.name} | kernel_options,
+            "loss": {"name": loss.name} | ({"margin": loss.margin} if isinstance(loss, Ramp) else vars(loss)),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Problem":
+        kernel, loss = dict(stored["kernel"]), dict(stored["loss"])
+        return cls(
+            Distribution(**stored["distribution"]),
+            KERNELS[kernel.pop("name")](**kernel),
+            LOSSES[loss.pop("name")](**loss),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.distribution}, kernel {self.kernel}, loss {self.loss}"

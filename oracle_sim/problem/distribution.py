@@ -1,0 +1,101 @@
+"""A distribution on finitely many points, with a label of -1 or +1."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oracle_sim import checks
+from oracle_sim.checks import Floats
+
+MAX_POINTS = 100_000
+
+
+def cells(name: str, values: ArrayLike, m: int | None = None) -> Floats:
+    """A per-cell array: shape (m, 2), columns y = -1 and y = +1, nothing negative."""
+    table = checks.array(name, values)
+    if table.ndim != 2 or table.shape[1] != 2 or not len(table) or m not in (None, len(table)):
+        raise ValueError(
+            f"{name} has shape {table.shape}, not ({m or 'm'}, 2). "
+            "Give a row per point, with columns y = -1 and y = +1."
+        )
+    if (table < 0).any():
+        where = np.argwhere(table < 0)[0]
+        raise ValueError(f"{name}{where.tolist()} is negative ({table[tuple(where)]:g}). Give 0 or more.")
+    return table
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Distribution:
+    """`points` (m, d) with the `probabilities` (m, 2) of the labels -1 and +1 at each.
+
+    `name` and `source` go into captions; `rows` is the number of table rows read, if any.
+    """
+
+    points: Floats
+    probabilities: Floats
+    name: str
+    source: str
+    rows: int | None
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        probabilities: ArrayLike,
+        name: str = "custom",
+        source: str = "",
+        rows: int | None = None,
+    ) -> None:
+        support = checks.array("points", points)
+        if support.ndim > 2 or not support.size:
+            raise ValueError(f"points has shape {support.shape}. Give m numbers, or m rows of coordinates.")
+        support = support.reshape(len(support), -1)
+        checks.whole("the number of points", len(support), 1, MAX_POINTS)
+        distinct, repeats = np.unique(support, axis=0, return_counts=True)
+        if repeats.max() > 1:
+            raise ValueError(
+                f"the point {distinct[repeats.argmax()].tolist()} is repeated. "
+                "List each point once, with its probabilities added up."
+            )
+        mass = cells("probabilities", probabilities, len(support))
+        total = math.fsum(mass.ravel())
+        if abs(total - 1) > 1e-9:
+            raise ValueError(
+                f"probabilities sum to {total:.12g}, not 1. For raw frequencies, use "
+                "Distribution.from_counts (on the command line, distribution=counts)."
+            )
+        if abs(total - 1) > 1e-15:  # never rescaled twice, so a stored distribution reloads bit for bit
+            mass = checks.array("probabilities", mass / total)
+        vars(self).update(points=support, probabilities=mass, name=str(name), source=source, rows=rows)
+
+    @classmethod
+    def from_counts(
+        cls, points: ArrayLike, counts: ArrayLike, name: str = "custom", source: str = ""
+    ) -> "Distribution":
+        """The distribution proportional to `counts` (m, 2)."""
+        table = cells("counts", counts)
+        if not table.any():
+            raise ValueError("counts are all 0. Give at least one positive count.")
+        return cls(points, table / math.fsum(table.ravel()), name, source)
+
+    @classmethod
+    def from_table(cls, path: Any, **layout: Any) -> "Distribution":
+        """The empirical distribution of a delimited text file; `tables.Layout` lists the keywords."""
+        from oracle_sim.problem.tables import Layout, read_table  # tables builds Distributions
+
+        return read_table(path, Layout(**layout))
+
+    @property
+    def m(self) -> int:
+        return len(self.points)
+
+    @property
+    def positive_share(self) -> float:
+        return float(self.probabilities[:, 1].sum())
+
+    def __repr__(self) -> str:
+        rows = "" if self.rows is None else f"{self.rows:,} rows, "
+        points = f"{self.m:,} point{'s' * (self.m > 1)}"
+        return f"{self.name} ({rows}{points}, positive share {self.positive_share:.4g})"

@@ -1,0 +1,180 @@
+"""The tables of a run, or of several joined. NumPy and pandas only."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from oracle_sim import estimates, tally
+from oracle_sim.checks import CLOSED_GAP
+from oracle_sim.estimates import Tables
+from oracle_sim.plan import Plan, digest, rounded
+from oracle_sim.problem import Problem
+from oracle_sim.problem.losses import ZeroOne
+from oracle_sim.tally import Tally
+
+CELL = ["n", "lam", "R", "lam_schedule", "R_schedule"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """`summary` has a row per (n, lam, R), `coverage` a row per (n, lam, R, bound, delta), and
+    `slack_histogram` a row per cell and occupied bin. `plan` is that of the first run joined."""
+
+    plan: Plan
+    summary: pd.DataFrame
+    coverage: pd.DataFrame
+    slack_histogram: pd.DataFrame
+    missing: list[str] = field(default_factory=list)  # a line for each piece of work that is not done
+    folder: Path | None = None
+
+    @property
+    def problem(self) -> Problem:
+        return self.plan.problem
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.missing)
+
+    @property
+    def study(self) -> str:
+        """Equal for runs that differ only in their grid and bounds, and so can be joined."""
+        grid = ("n", "lam", "R", "delta", "bounds")
+        return digest(
+            [{key: x for key, x in self.plan.identity.items() if key not in grid}, self.plan.confidence]
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the tables should know."""
+        notes = [f"PARTIAL: {line}" for line in self.missing] + self.plan.notes
+        return notes if self.summary.empty else notes + _idle_axes(self) + _cautions(self)
+
+    def select(self, **values: Any) -> "Result":
+        """The rows with these values, or lists of values, such as `select(lam=0.1, bound="vc")`."""
+        tables = {name: getattr(self, name) for name in Tables._fields}
+        for column, wanted in values.items():
+            if not any(column in table for table in tables.values()):
+                raise ValueError(
+                    f"there is no column {column!r} to select on. Use n, lam, R, bound or delta."
+                )
+            wanted = _comparable(pd.Series(wanted if isinstance(wanted, list | tuple) else [wanted]))
+            for name, table in tables.items():
+                if column in table:
+                    present = table[column].unique().tolist()
+                    tables[name] = table[_comparable(table[column]).isin(wanted)].reset_index(drop=True)
+                    if tables[name].empty:
+                        raise ValueError(f"no row has {column}={values[column]!r}. Choose from {present}.")
+        return replace(self, **tables)
+
+    def __repr__(self) -> str:
+        return f"Result({self.problem}; {len(self.summary)} cells{', PARTIAL' * self.partial})"
+
+
+def _comparable(column: pd.Series) -> pd.Series:
+    return column.map({x: rounded(x) for x in column.unique()}) if column.dtype == float else column
+
+
+def _idle_axes(result: Result) -> list[str]:
+    summary = result.summary
+    several_lam, several_R = (summary.groupby("n")[name].nunique().max() > 1 for name in ("lam", "R"))
+    if isinstance(result.problem.loss, ZeroOne) and (several_lam or several_R):
+        return [
+            "lam and R > 0 cannot matter under zero-one loss, since a score can always shrink. Use loss=ramp."
+        ]
+    varied = summary.groupby(["n", "lam"])[["S", "oracle"]].agg(lambda x: x.max() - x.min())
+    if several_R and (varied <= CLOSED_GAP).all(axis=None):
+        return [
+            "R cannot matter here, except to the pitfall: every R holds the best comparator and is below lam^-1/2."
+        ]
+    return []
+
+
+def _cautions(result: Result) -> list[str]:
+    summary, coverage, plan, notes = result.summary, result.coverage, result.plan, []
+    if summary.violations.any():
+        notes.append(
+            f"The inequality failed {summary.violations.sum():,} times, which means a bug in oracle_sim."
+        )
+    if summary.attained_rate.min() < 1 - 1e-12:
+        share = min(1, 1 - summary.attained_rate.min())
+        notes.append(
+            f"Minimizers do not exist for up to {share:.2%} of samples; the limit of a minimizing sequence is used."
+        )
+    if summary.open_gaps.any():
+        notes.append(
+            f"{summary.open_gaps.sum():,} solutions are bracketed, not exact (widest gap {summary.max_gap.max():.2g}). "
+            "The intervals include the brackets; raise node_budget to close them."
+        )
+    vacuous = coverage.groupby("bound", sort=False).vacuous.agg(["sum", "size"])
+    if vacuous["sum"].any():
+        shares = ", ".join(f"{name} in {k} of {rows}" for name, k, rows in vacuous.itertuples() if k)
+        notes.append(f"Bounds are vacuous (oracle + 2 epsilon >= 1) in some rows: {shares}.")
+    if plan.method == "rare_event" and not coverage.resolved.all():
+        notes.append(
+            f"{(~coverage.resolved).sum()} failure probabilities are unresolved; failure_high limits them."
+        )
+    if plan.precision and not summary.precise.all():
+        notes.append(f"{(~summary.precise).sum()} cells stopped short of the precision. Raise replicates.")
+    return notes
+
+
+def _ordered(pieces: Sequence[Tables]) -> Tables:
+    if not pieces:
+        return Tables(*(pd.DataFrame(columns=CELL) for _ in Tables._fields))
+    joined = (pd.concat([t for t in tables if len(t)] or tables) for tables in zip(*pieces, strict=True))
+    return Tables(*(table.sort_values(CELL, kind="stable", ignore_index=True) for table in joined))
+
+
+def collect(plan: Plan, tally_of: Callable[[int, int, int], Tally | None]) -> Result:
+    """The Result of a plan, given `tally_of(part, start, stop)`: whatever is done of that range.
+
+    With a precision, each cell stops at its own first look that meets it, whatever its neighbours need.
+    """
+    pieces, missing = [], []
+    for number, part in enumerate(plan.parts):
+        merged, start, waiting = None, 0, pd.Series(True, range(len(part.cells)))
+        for look in plan.looks(part):
+            merged, start = tally.merge(merged, tally_of(number, start, look)), look
+            complete = tally.replicates(merged) == look
+            if not complete:
+                missing.append(
+                    f"n={part.n} has {tally.replicates(merged):,} of {plan.total(part):,} replicates."
+                )
+            if merged is None:
+                break
+            rows = estimates.tables(plan, part, merged, complete)
+            met = estimates.precise(plan.precision, rows)
+            if plan.precision:
+                rows = rows._replace(summary=rows.summary.assign(precise=met))
+            ending = waiting & (met | (not complete or look == plan.total(part)))
+            pieces.append(Tables(*(table[ending.to_numpy()[table.index]] for table in rows)))
+            waiting &= ~ending
+            if not waiting.any():
+                break
+    return Result(plan, *_ordered(pieces), missing=list(dict.fromkeys(missing)))
+
+
+def join(results: Sequence[Result]) -> Result:
+    """Runs of one study as one. A cell that several hold comes from the one with the most replicates."""
+    if len(results) == 1:
+        return results[0]
+    pieces = [Tables(r.summary, r.coverage, r.slack_histogram) for r in results if len(r.summary)]
+    tables = []
+    for table, keys in zip(_ordered(pieces), ([], ["bound", "delta"], ["high"]), strict=True):
+        if len(table):
+            table = table.assign(lam=_first_spelling(table.lam), R=_first_spelling(table.R))
+            per_row = CELL + [key for key in keys if key != "high"]
+            most = table.replicates == table.groupby(per_row).replicates.transform("max")
+            table = (
+                table[most].drop_duplicates(CELL + keys).sort_values(CELL, kind="stable", ignore_index=True)
+            )
+        tables.append(table)
+    plan = replace(results[0].plan, notes=list(dict.fromkeys(note for r in results for note in r.plan.notes)))
+    return Result(plan, *tables, missing=list(dict.fromkeys(line for r in results for line in r.missing)))
+
+
+def _first_spelling(column: pd.Series) -> pd.Series:
+    return column.groupby(_comparable(column)).transform("first")

@@ -1,0 +1,97 @@
+"""`simulate` and `load`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from oracle_sim import request, storage
+from oracle_sim.execution import Execution
+from oracle_sim.problem import Problem
+from oracle_sim.report import write_outputs
+from oracle_sim.result import Result, join
+
+
+class TheoremViolated(RuntimeError):
+    """The slack was negative. The theorem is proved, so this means a bug in oracle_sim."""
+
+
+def conclude(result: Result, figures: bool) -> Result:
+    """Write a finished run's tables, then fail if the inequality did."""
+    if result.folder and not result.partial:
+        write_outputs(result, result.folder, figures)
+    if len(result.summary) and result.summary.violations.any():
+        row = result.summary[result.summary.violations > 0].iloc[0]
+        raise TheoremViolated(
+            f"the inequality failed at n={row.n}, lam={row.lam:g}, R={row.R:g}, replicate "
+            f"{row.slack_min_replicate}. That is a bug in oracle_sim: please report it with this run's settings."
+        )
+    return result
+
+
+def simulate(
+    problem: Problem,
+    n: Any,
+    lam: Any,
+    R: Any,
+    delta: Any = 0.05,
+    *,
+    bounds: Any = None,
+    replicates: int | None = None,
+    seed: int = 0,
+    method: str = "monte_carlo",
+    out: str | Path | None = None,
+    figures: bool = True,
+    solver: str = "auto",
+    node_budget: int = request.NODE_BUDGET,
+    device: str = "auto",
+    batch_size: int | None = None,
+    precision: float | dict[str, float] | None = None,
+    confidence: float = 0.95,
+    shard: int = 0,
+    shards: int = 1,
+) -> Result:
+    """Tally the inequality over many samples, in every cell of the grid n x lam x R.
+
+    `n`, `lam`, `R` and `delta` take a value or a list, and `lam` and `R` also functions of n. `bounds`
+    defaults to all that apply. `replicates` defaults to 10,000; with a `precision` it is a ceiling, 1e9
+    by default. With `out`, the run is saved there as it goes, and resumes from what is there.
+    """
+    asked = request.check(
+        problem,
+        n=n,
+        lam=lam,
+        R=R,
+        delta=delta,
+        bounds=bounds,
+        replicates=replicates,
+        seed=seed,
+        method=method,
+        solver=solver,
+        node_budget=node_budget,
+        precision=precision,
+        confidence=confidence,
+        shard=shard,
+        shards=shards,
+    )
+    execution = Execution(asked, device, batch_size, None if out is None else Path(out).expanduser())
+    config = asked.identity | {
+        "replicates": asked.replicates,
+        "device": device,
+        "batch_size": execution.batch_size,
+    }
+    return conclude(execution.run(config), figures)
+
+
+def load(folder: str | Path, *others: str | Path) -> Result:
+    """The run in `folder`, or the shards and sweep jobs beneath the folders, joined."""
+    alone = not others and (Path(folder).expanduser() / storage.MANIFEST).exists()
+    if alone:
+        home = Path(folder).expanduser()
+        return replace(storage.Reader(storage.read_plan(home), [home]).result(), folder=home)
+    runs = storage.find_runs([folder, *others])
+    if len({run.study for run in runs}) > 1:
+        homes = ", ".join(str(run.folder) for run in runs[:4])
+        raise ValueError(
+            f"the runs differ in their problem, method or seed, so they cannot be joined. Load one: {homes}."
+        )
+    return join(runs)

@@ -1,0 +1,75 @@
+"""Every possible sample once, with its probability: replicate i is the i-th composition of n."""
+
+import math
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from oracle_sim.checks import Floats
+from oracle_sim.lanes import fold, keep, put_row
+from oracle_sim.sampling import Draws
+from oracle_sim.sampling.binomial import stirling_error
+
+MAX_OUTCOMES = 10**9
+
+
+def count_outcomes(probabilities: Floats, n: int) -> int:
+    """How many samples of size n there are. Refuses past the limit."""
+    k = int(np.count_nonzero(probabilities))
+    digits = (math.lgamma(n + k) - math.lgamma(k) - math.lgamma(n + 1)) / math.log(10)
+    if digits > 12 or math.comb(n + k - 1, k - 1) > MAX_OUTCOMES:
+        raise ValueError(
+            f"method=exact at n={n} has about 10^{digits:.1f} outcomes over {k} cells, past the limit of "
+            f"{MAX_OUTCOMES:,}. Lower n, or use method=monte_carlo or method=rare_event."
+        )
+    return math.comb(n + k - 1, k - 1)
+
+
+def _log_poisson(x: Array, mean: Array) -> Array:
+    """In the saddle-point form, which keeps its digits where log x! has none left."""
+    away = x * jnp.log1p((x - mean) / mean) - (x - mean)
+    return jnp.where(x > 0, -away - stirling_error(x) - jnp.log(2 * math.pi * x) / 2, -mean)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Exhaustive:
+    n: Array
+    cell: Array  # (k,) the cells of positive probability
+    mean: Array  # (k,) their expected counts
+    ways: Array  # (k - 1, > n) ways[i, t]: how many ways the cells after the i-th can hold fewer than t
+    m: int = field(metadata={"static": True})
+
+    def draw(self, index: Array) -> Draws:
+        def one_cell(i: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            counts, trials, rank = state
+            ways = keep(self.ways[i])
+            rest = keep(jnp.searchsorted(ways, rank, side="right") - 1)
+            return put_row(counts, i, trials - rest), rest, rank - ways[rest]
+
+        k = len(self.cell)
+        counts, trials = jnp.zeros((k, len(index)), jnp.int32), jnp.full(len(index), self.n, jnp.int32)
+        if k > 2:
+            counts, trials, index = lax.fori_loop(0, k - 2, one_cell, (counts, trials, index))
+        last = index.astype(jnp.int32) if k > 1 else trials  # two cells need no table, however large n is
+        counts = keep(counts.at[max(k - 2, 0)].set(trials - last).at[-1].set(last))
+        # Independent Poisson counts, given their total, are multinomial.
+        total = self.n.astype(float)
+        log_weight = fold(keep(_log_poisson(counts.astype(float), self.mean[:, None]))) - _log_poisson(
+            total, total
+        )
+        spread = jnp.zeros((2 * self.m, len(index)), jnp.int32).at[self.cell].set(counts)
+        return Draws(spread.reshape(self.m, 2, -1), jnp.exp(log_weight))
+
+
+def exhaustive(probabilities: Floats, n: int) -> Exhaustive:
+    cell = np.flatnonzero(probabilities)
+    length = 1 << max(n, 15).bit_length() if len(cell) > 2 else 1
+    ways = np.full((len(cell) - 1, length), np.iinfo(np.int64).max)
+    fewer = np.arange(min(n + 1, length))  # the last cell alone has one way to hold each total
+    for row in ways[-2::-1]:
+        row[: n + 1] = fewer = np.cumsum(fewer)
+    return Exhaustive(np.int32(n), cell, n * probabilities.ravel()[cell], ways, len(probabilities))

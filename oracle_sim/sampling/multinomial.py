@@ -1,0 +1,139 @@
+"""The multinomial, as a chain of conditional binomials: each link draws one cell from the trials left.
+
+A link's probability is fixed and its trials stay in a narrow window, so alias tables can serve it with
+no rejection loop. To keep them in the cache, the trials are split into digits, from coarse to fine,
+and the link adds one draw for each.
+
+`jax.random.multinomial` is biased, and its draws depend on the batch's shape, so it is not used.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from oracle_sim.checks import Floats
+from oracle_sim.lanes import keep, put_row
+from oracle_sim.sampling import Draws, alias, bits
+from oracle_sim.sampling.binomial import binomial
+
+# Tables are padded to few shapes, so that a sweep over n shares its compilations.
+_TABLE_LENGTHS = (2**21, 2**24)
+_MOST_DIGITS = 32
+_DIGIT_BITS = 14  # a digit's table has about 2^14 entries at most, unless its rows are wider
+
+
+class Digit(NamedTuple):
+    """A table with a row for each of trials = least, least + step, ..., least + last step."""
+
+    least: Array
+    step_bits: Array
+    last: Array
+    offset: Array
+    width_bits: Array
+    below: Array  # a row starts this far below its mean, or at 0
+
+
+class Tables(NamedTuple):
+    entries: Array
+    digits: Array  # (links, _MOST_DIGITS, a Digit)
+    depth: Array  # (links,) how many digits each has
+
+    def draw(self, stream: bits.Stream, p: Array, trials: Array) -> Array:
+        def add_digit(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            drawn, rest = state
+            digit = Digit(*keep(self.digits[stream.link, turn]))
+            word, low = stream.words(turn), (1 << digit.width_bits) - 1
+            row = keep(jnp.clip((rest - digit.least) >> digit.step_bits, 0, digit.last))
+            column = word.astype(jnp.int32) & low
+            place = keep(digit.offset + (row << digit.width_bits) + column)
+            entry = keep(self.entries.at[place].get(mode="promise_in_bounds", wrap_negative_indices=False))
+            pick = jnp.where((word | low.astype(jnp.uint64)) < entry, column, entry.astype(jnp.int32) & low)
+            tabulated = digit.least + (row << digit.step_bits)
+            start = jnp.maximum((tabulated * p).astype(jnp.int32) - digit.below, 0)
+            return drawn + start + pick, rest - tabulated
+
+        drawn, _ = lax.fori_loop(0, self.depth[stream.link], add_digit, (jnp.zeros_like(trials), trials))
+        return jnp.minimum(drawn, trials)  # only binds if the trials left their window, at odds of 2^-64
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Multinomial:
+    """Links run from the rarest cell up, so that no probability exceeds 1/2. Without `tables`, each
+    link is drawn by rejection."""
+
+    key: Array
+    n: Array
+    cell: Array  # (2m,) the cell that each link fills; the last takes what is left
+    p: Array  # (2m - 1,)
+    tables: Tables | None
+
+    def draw(self, index: Array) -> Draws:
+        def one_link(link: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            counts, trials = state
+            stream, p = bits.Stream(self.key, index, link), keep(self.p[link])
+            if self.tables is None:
+                drawn = binomial(stream, trials.astype(float), p, 1 - p).astype(jnp.int32)
+            else:
+                drawn = keep(self.tables.draw(stream, p, trials))
+            return put_row(counts, self.cell[link], drawn), trials - drawn
+
+        start = jnp.zeros((len(self.cell), len(index)), jnp.int32), jnp.full(len(index), self.n, jnp.int32)
+        counts, rest = lax.fori_loop(0, len(self.p), one_link, start)
+        return Draws(put_row(counts, self.cell[-1], rest).reshape(-1, 2, len(index)), None)
+
+
+def _lay_out(n: int, p: Floats, used: Floats) -> tuple[alias.Ints, alias.Ints, int]:
+    """The digits of links of probability `p` that follow cells of mass `used`, and their total entries."""
+    fewest, most = alias.window(np.full(len(p), n), used)
+    least, spread = n - most, most - fewest
+    digits, depth = np.zeros((len(p), _MOST_DIGITS, len(Digit._fields)), np.int32), np.zeros(len(p), np.int64)
+    small = np.clip(2**20 // len(p), 2**9, 2**_DIGIT_BITS)  # a table this small is not worth a second draw
+    links, end = np.arange(len(p)), 0
+    while len(links) and end <= _TABLE_LENGTHS[-1]:
+        top = least + spread
+        low, high = alias.window(top, p[links])
+        width_bits = np.ceil(np.log2(high - low + 3)).astype(np.int64)  # one spare value on each side
+        # Widths grow as the root of the trials, so this step about balances a digit against the next.
+        balanced = np.rint(0.4 * np.log2((spread + 1) * np.sqrt(top + 1)))
+        needed = np.ceil(np.log2(spread + 1)) - np.maximum(_DIGIT_BITS - width_bits, 1)
+        step_bits = np.where(
+            (spread < 2) | ((spread + 1) << width_bits <= small), 0, np.maximum(balanced, needed)
+        )
+        step_bits = np.minimum(step_bits, np.log2(np.maximum(spread, 1))).astype(np.int64)
+        sizes = ((spread >> step_bits) + 1) << width_bits
+        offset, below = end + np.cumsum(sizes) - sizes, (top * p[links]).astype(np.int64) - low + 1
+        digit = Digit(least, step_bits, spread >> step_bits, offset, width_bits, below)
+        digits[links, depth[links]] = np.column_stack(digit)
+        depth[links] += 1
+        end += int(sizes.sum())
+        links, spread = links[step_bits > 0], (1 << step_bits[step_bits > 0]) - 1
+        least = np.zeros_like(spread)
+    return digits, depth, end
+
+
+def _tabulate(n: int, p: Floats, used: Floats) -> Tables | None:
+    digits, depth, size = _lay_out(n, p, used)
+    if size > _TABLE_LENGTHS[-1]:
+        return None
+    link, turn = np.nonzero(np.arange(_MOST_DIGITS) < depth[:, None])
+    owner = np.repeat(np.arange(len(link)), Digit(*digits[link, turn].T).last + 1)
+    row = np.arange(len(owner)) - np.searchsorted(owner, owner)
+    digit, p = Digit(*digits[link, turn][owner].T), p[link[owner]]
+    trials = digit.least + (row << digit.step_bits)
+    start = np.maximum((trials * p).astype(np.int64) - digit.below, 0)
+    entries = np.zeros(min(length for length in _TABLE_LENGTHS if length >= size), np.uint64)
+    alias.fill(entries, digit.offset + (row << digit.width_bits), 1 << digit.width_bits, trials, p, start)
+    return Tables(entries, digits, depth)
+
+
+def multinomial(probabilities: Floats, n: int, seed: int) -> Multinomial:
+    cell = np.argsort(probabilities.ravel(), kind="stable")
+    mass = probabilities.ravel()[cell]
+    p = (mass / np.cumsum(mass[::-1])[::-1])[:-1]
+    tables = _tabulate(n, p, used=np.append(0, np.cumsum(mass[:-2])))
+    return Multinomial(bits.root_key(seed, n), np.int32(n), cell, p, tables)

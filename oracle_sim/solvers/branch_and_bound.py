@@ -1,0 +1,124 @@
+"""Certified global optima under piecewise-linear and margin loss, for any kernel."""
+
+import math
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from oracle_sim.checks import ON_SPHERE
+from oracle_sim.lanes import fold
+from oracle_sim.problem import Problem
+from oracle_sim.problem.losses import Margin, PiecewiseLinear
+from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+from oracle_sim.solvers.relaxation import Geometry
+from oracle_sim.solvers.search import Found, Space, Tasks, search
+
+# The margin loss is searched as a piecewise-linear one that jumps within this share of the margin.
+# No score is taken from inside a jump, which keeps the middle state open.
+_SLIVER = 1e-9
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class BranchAndBound(Solver):
+    space: Space
+    stepped: bool = field(metadata={"static": True})  # margin loss
+    brackets = True
+
+    @classmethod
+    def prepare(cls, problem: Problem, node_budget: int) -> "BranchAndBound":
+        loss = problem.loss
+        if isinstance(loss, Margin):
+            knots = loss.margin * np.array([-1, _SLIVER - 1, 1 - _SLIVER, 1])
+            across = knots[[1, 0, 3, 2]]
+        else:
+            assert isinstance(loss, PiecewiseLinear)
+            knots = across = loss.score_knots
+        features = problem.kernel.features(problem.distribution.points)
+        m, rank = features.shape
+        # Zero columns round the rank up, so that similar problems share one compilation.
+        features = np.pad(features, [(0, 0), (0, min(m, max(8, rank + -rank % 4)) - rank)])
+        geometry = Geometry(features, features @ features.T, np.linalg.norm(features, axis=1, keepdims=True))
+        space = Space(geometry, knots, across, loss(knots), np.float64(node_budget))
+        return cls(space, isinstance(loss, Margin))
+
+    def _witness(self, score: Array, norm2: Array, r: Array) -> tuple[Array, Array, Array]:
+        if not self.stepped:
+            return score, jnp.ones_like(norm2, bool), jnp.zeros_like(norm2, bool)
+        margin = self.space.knots[-1]
+        short = (1 - jnp.abs(score) / margin) / _SLIVER  # of the margin, in slivers
+        outer = short <= 0.25
+        in_jump = fold(~outer & (short < 0.75), op=jnp.logical_or)
+        # A pattern whose least norm is the radius, and is only approached, is not in the ball.
+        grazing = fold(~outer & (short < 4), op=jnp.logical_or) & (norm2 >= r**2 * (1 - 2 * ON_SPHERE))
+        return jnp.where(outer, jnp.sign(score) * margin, 0.0), ~in_jump & ~grazing, grazing
+
+    def _losses(self, score: Array) -> tuple[Array, Array]:
+        knots, losses = self.space.knots, self.space.losses
+        if self.stepped:
+            reach = knots[-1] * (1 - _SLIVER / 4)
+            return 1.0 * (score > -reach), 1.0 * (score < reach)
+        return jnp.interp(score, knots, losses[:, 0]), jnp.interp(score, knots, losses[:, 1])
+
+    def _search(self, weights: Array, lam: Array, radius: Array, both_signs: Array) -> Found:
+        """`weights` is (G, m, 2, B) and the rest (G,). The result's fields end in (G, B)."""
+        groups, m, _, batch = weights.shape
+        point = radius == 0  # the ball is f = 0, which every result is compared with below
+        searched = jnp.where(point[:, None, None, None], 0.0, weights)
+        radius = jnp.where(point, 1.0, radius * (math.sqrt(1 + ON_SPHERE) if self.stepped else 1))
+        tasks = Tasks(
+            searched.transpose(0, 3, 1, 2).reshape(-1, m, 2),
+            *(jnp.repeat(values, batch) for values in (lam, radius, both_signs)),
+        )
+        # 64 lanes fill a CPU core. Only a GPU's batches are large enough to ask for more.
+        width = max(1, min(64, groups * batch // 8), batch // 32)
+        found = search(self.space, self._witness, tasks, width)
+        lower, upper, theta, nodes = (x.reshape(*x.shape[:-1], groups, batch) for x in found)
+
+        minus, plus = self._losses(jnp.zeros(()))
+        at_zero = fold(weights[:, :, 0] * minus + weights[:, :, 1] * plus, axis=1)
+        at_zero = jnp.where(both_signs[:, None], -jnp.abs(at_zero), at_zero)
+        zero = point[:, None] | (at_zero <= upper + 1e-13)
+        upper = jnp.where(zero, at_zero, upper)
+        # No score beats every point's own best, which is all that a budget of a few nodes may prove.
+        terms = jnp.einsum("gjyb,ky->kgjb", weights, self.space.losses)
+        best, worst = fold(terms.min(axis=0), axis=1), fold(terms.max(axis=0), axis=1)
+        lower = jnp.fmax(lower, jnp.where(both_signs[:, None], jnp.minimum(best, -worst), best))
+        lower = jnp.where(point[:, None], upper, jnp.minimum(lower, upper))
+        return Found(lower, upper, jnp.where(zero, 0.0, theta), nodes)
+
+    def _optimum(self, found: Found) -> Optimum:
+        score = fold(self.space.geometry.features.T[:, None, :, None] * found.theta[:, :, None])
+        attained = jnp.ones_like(found.upper, bool)
+        negative = score < -1e-12 * self.space.knots[-1]
+        return Optimum(
+            found.lower, found.upper, fold(found.theta**2), attained, score, negative, self._losses(score)
+        )
+
+    def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
+        return self._optimum(self._search(_per(lam, weights), lam, radius, jnp.zeros(len(lam), bool)))
+
+    def fit_and_deviation(
+        self, frequencies: Array, lam: Array, discrepancy: Array, radii: Array
+    ) -> tuple[Optimum, Bracket]:
+        # One search serves both, so there is one loop to compile and one tail of idle lanes.
+        fits = len(lam)
+        found = self._search(
+            jnp.concatenate([_per(lam, frequencies), _per(radii, discrepancy)]),
+            jnp.concatenate([lam, jnp.zeros_like(radii)]),
+            jnp.concatenate([lam**-0.5, radii]),
+            jnp.arange(fits + len(radii)) >= fits,
+        )
+        fit = self._optimum(Found(*(x[..., :fits, :] for x in found)))
+        return fit, Bracket(jnp.abs(found.upper[fits:]), jnp.abs(found.lower[fits:]))
+
+    def log_patterns(self, radius: float) -> float:
+        corners = len(np.unique(self.space.losses, axis=0))
+        return len(self.space.geometry.features) * math.log(corners) if radius > 0 else 0.0
+
+
+def _per(values: Array, weights: Array) -> Array:
+    return jnp.broadcast_to(weights, (len(values), *weights.shape))

@@ -1,0 +1,51 @@
+"""What to do with a node whose relaxation is solved: narrow its intervals, and pick where to split it."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from oracle_sim.lanes import first_largest, greater, keep, lesser
+from oracle_sim.solvers.relaxation import Envelope, Geometry, Step, Terms
+
+
+def narrow(geometry: Geometry, hull: Envelope, step: Step, incumbent: Array) -> tuple[Array, Array]:
+    """The smallest intervals (m, L) that keep every score better than the incumbent.
+
+    A score with v_j = t costs at least the bound, plus psi_j(t) + alpha_j t above its floor, plus
+    mu (t - centre_j)^2 / K_jj. On each piece of psi_j that is one quadratic inequality.
+    """
+    spread = keep(geometry.kappa**2 * keep(0.5 / step.mu))
+    room = incumbent - step.bound + 1e-14
+    low, high = hull.t[-1], hull.t[0]
+    for start, end, first, last in zip(hull.t, hull.t[1:], hull.y, hull.y[1:], strict=False):
+        slope = keep(jnp.where(end > start, (last - first) / (end - start), 0.0) + step.alpha)
+        at_centre = first + step.alpha * start - step.floor + slope * (step.centre - start)
+        shift = slope * spread
+        half = keep(jnp.sqrt(shift**2 + 2 * spread * (room - at_centre)) * (1 + 1e-14))
+        left, right = greater(step.centre - shift - half, start), lesser(step.centre - shift + half, end)
+        alive = (half >= 0) & (left <= right)
+        low, high = keep(
+            (jnp.where(alive, lesser(left, low), low), jnp.where(alive, greater(right, high), high))
+        )
+    trusted = low <= high
+    return keep((jnp.where(trusted, low, hull.t[0]), jnp.where(trusted, high, hull.t[-1])))
+
+
+class Cut(NamedTuple):
+    merit: Array  # (L,) positive if splitting can raise the bound; negative if nothing is left to split
+    point: Array  # (m, L) a mask with one point a lane
+    knot: Array  # (m, L)
+
+
+def choose_cut(terms: Terms, hull: Envelope, step: Step, score: Array, left: Array, right: Array) -> Cut:
+    """Split where psi_j at `score` is farthest above its envelope, at the highest knot of that piece."""
+    cut, height = jnp.zeros_like(score), jnp.full_like(score, -2.0)
+    for knot, value in zip(terms.knots, terms.values, strict=True):
+        rise = jnp.where((knot > left) & (knot < right), value + step.alpha * knot - step.floor, -1.0)
+        rise = jnp.where((knot > hull.t[0]) & (knot < hull.t[-1]), rise, -2.0)
+        cut, height = jnp.where(rise > height, knot, cut), greater(rise, height)
+    cut, height = keep((cut, height))
+    excess = terms(score) + step.alpha * score - step.floor
+    merit = jnp.where((height > 0) & (excess > 1e-14), excess * height, jnp.where(height > -2, 0.0, -1.0))
+    return Cut(*first_largest(keep(merit)), cut)

@@ -1,0 +1,126 @@
+"""Zero-one and margin loss for any kernel, from the list of all achievable loss vectors.
+
+The list does not depend on the sample. In order of norm, every ball is a prefix of it, so a batch
+takes one matrix product, in tiles that stay in the cache.
+"""
+
+import math
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from oracle_sim.checks import ON_SPHERE, ROUNDING
+from oracle_sim.lanes import fold, greater, keep, lesser
+from oracle_sim.problem import Problem
+from oracle_sim.problem.losses import Margin
+from oracle_sim.solvers import patterns
+from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+
+MAX_PATTERNS = 200_000
+_TILE = 64
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Catalogue(Solver):
+    """Patterns in the order of the tie rule, padded to whole tiles with ones that no ball admits."""
+
+    losses: Array  # (N, m, 2)
+    norm2: Array  # (N,)
+    entry: Array  # (N,) the least squared radius whose ball has the pattern
+    reached: Array  # (N,)
+    score: Array  # (N, m)
+    negative: Array  # (N, m)
+
+    @classmethod
+    def prepare(cls, problem: Problem, radius: float) -> "Catalogue":
+        """All patterns in the ball of `radius`."""
+        points, loss = problem.distribution.points, problem.loss
+        if isinstance(loss, Margin):
+            features, full_rank = problem.kernel.features(points), problem.rank == len(points)
+            found = patterns.margin_patterns(features, loss.margin, radius, full_rank, MAX_PATTERNS)
+            losses = loss(found.states * loss.margin)
+            negative = found.score < -ROUNDING * loss.margin
+        else:
+            found = patterns.sign_patterns(problem.kernel.span(points), MAX_PATTERNS)
+            losses, negative = loss(found.states), found.states < 0
+        # A norm that is only approached must lie strictly inside the sphere.
+        entry = np.where(found.reached, found.norm2 / (1 + ON_SPHERE), found.norm2 / (1 - ON_SPHERE) + 1e-300)
+        norms = np.unique(found.norm2)
+        distinct = norms[np.diff(norms, prepend=-1) > ROUNDING * norms]  # up to rounding
+        size = np.searchsorted(distinct, found.norm2, side="right")
+        order = np.lexsort([*-found.states.T[::-1], *negative.T[::-1], found.reached == 0, size])
+        # Rounding the length up to a power of two lets similar problems share one compilation.
+        padding = max(_TILE, 1 << (len(order) - 1).bit_length()) - len(order)
+
+        def arranged(values: np.ndarray, fill: float = 0) -> np.ndarray:
+            return np.pad(values[order], [(0, padding)] + [(0, 0)] * (values.ndim - 1), constant_values=fill)
+
+        columns = (losses, found.norm2, entry, found.reached, found.score, negative)
+        return cls(*(arranged(column, np.inf if column is entry else 0) for column in columns))
+
+    def _risks(self, tile: Array, weights: Array) -> Array:
+        """(tile, B)"""
+        losses = lax.dynamic_slice_in_dim(self.losses, tile * _TILE, _TILE)
+        return keep(losses.reshape(_TILE, -1) @ weights.reshape(-1, weights.shape[-1]))
+
+    def _tiles(self, admitted: Array) -> Array:
+        """How many tiles hold the patterns admitted (G, N) by any of G balls."""
+        return jnp.max(jnp.where(admitted, jnp.arange(admitted.shape[1]), 0)) // _TILE + 1
+
+    def _first_best(self, weights: Array, lam: Array, admitted: Array) -> Optimum:
+        penalty = keep(jnp.where(admitted, lam[:, None] * self.norm2, jnp.inf))
+        tiles = self._tiles(admitted)
+
+        def objective(tile: Array) -> Array:
+            return (
+                self._risks(tile, weights)
+                + lax.dynamic_slice_in_dim(penalty, tile * _TILE, _TILE, 1)[..., None]
+            )
+
+        def lower(tile: Array, least: Array) -> Array:
+            return lesser(least, fold(objective(tile), axis=1, op=lesser))
+
+        def earlier(tile: Array, first: Array) -> Array:
+            index = (tile * _TILE + jnp.arange(_TILE, dtype=float))[:, None]
+            tied = jnp.where(objective(tile) <= least[:, None] + ROUNDING, index, jnp.inf)
+            return lesser(first, fold(tied, axis=1, op=lesser))
+
+        nothing = jnp.full((len(lam), weights.shape[-1]), jnp.inf)
+        least = lax.fori_loop(0, tiles, lower, nothing)
+        first = lax.fori_loop(0, tiles, earlier, nothing).astype(int)
+        losses = keep(self.losses[first]).transpose(3, 0, 2, 1)
+        score, negative = self.score[first].swapaxes(1, 2), self.negative[first].swapaxes(1, 2)
+        return Optimum(
+            least, least, self.norm2[first], self.reached[first], score, negative, (losses[0], losses[1])
+        )
+
+    def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
+        return self._first_best(weights, lam, self.entry <= radius[:, None] ** 2)
+
+    def fit_and_deviation(
+        self, frequencies: Array, lam: Array, discrepancy: Array, radii: Array
+    ) -> tuple[Optimum, Bracket]:
+        admitted = keep(self.entry <= radii[:, None] ** 2)
+
+        def higher(tile: Array, top: Array) -> Array:
+            sizes = self._risks(tile, discrepancy)
+            inside = lax.dynamic_slice_in_dim(admitted, tile * _TILE, _TILE, 1)
+
+            def whole() -> Array:
+                return jnp.where(inside[:, :1], fold(jnp.abs(sizes), op=greater), 0.0)
+
+            def by_ball() -> Array:
+                return fold(jnp.where(inside[..., None], jnp.abs(sizes), 0.0), axis=1, op=greater)
+
+            # Only a tile that some sphere cuts through needs a maximum for each ball.
+            return greater(top, lax.cond((inside == inside[:, :1]).all(), whole, by_ball))
+
+        top = lax.fori_loop(0, self._tiles(admitted), higher, jnp.zeros((len(radii), discrepancy.shape[-1])))
+        return self.minimize(frequencies, lam, lam**-0.5), Bracket(top, top)
+
+    def log_patterns(self, radius: float) -> float:
+        return math.log(np.count_nonzero(self.entry <= radius**2))

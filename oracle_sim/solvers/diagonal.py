@@ -1,0 +1,192 @@
+"""Closed forms for problems that separate by point, in O(m) and without forming K.
+
+They serve K = k I under margin and ramp loss, and any full-rank K under zero-one loss. A score that
+leaves 0 at point j takes the side of the heavier label there, and removes up to that label's
+weight, the point's gain, from the objective.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from scipy.special import gammaln, logsumexp
+
+from oracle_sim.checks import ON_SPHERE, ROUNDING
+from oracle_sim.lanes import fold, greater, keep, lesser
+from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+
+
+def _prefers_negative(weights: Array) -> Array:
+    return weights[:, 0] > weights[:, 1] + ROUNDING
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class FreeSigns(Solver):
+    """Zero-one loss with full rank: every ball of positive radius has every pattern of signs."""
+
+    m: int = field(metadata={"static": True})
+
+    def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
+        negative = _prefers_negative(weights) & (radius > 0)[:, None, None]
+        value = fold(jnp.where(negative, weights[:, 1], weights[:, 0]), axis=1)
+        attained = ~fold(negative, axis=1, op=jnp.logical_or)
+        losses = (1.0 * ~negative, 1.0 * negative)
+        return Optimum(
+            value, value, jnp.zeros_like(value), attained, jnp.zeros(negative.shape), negative, losses
+        )
+
+    def fit_and_deviation(
+        self, frequencies: Array, lam: Array, discrepancy: Array, radii: Array
+    ) -> tuple[Optimum, Bracket]:
+        anywhere = fold(jnp.abs(discrepancy[:, 1] - discrepancy[:, 0])) / 2
+        deviation = jnp.where(radii[:, None] > 0, anywhere, jnp.abs(fold(discrepancy[:, 0])))
+        return self.minimize(frequencies, lam, jnp.ones_like(lam)), Bracket(deviation, deviation)
+
+    def log_patterns(self, radius: float) -> float:
+        return self.m * math.log(2) if radius > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class _Separable(Solver):
+    """Scores are +-margin u_j with u in [0, 1]^m, and the ball is |u|^2 <= capacity."""
+
+    margin: float
+    cost: float  # the squared norm of a score that is at the margin at one point
+    m: int = field(metadata={"static": True})
+
+    @abstractmethod
+    def _shares(self, gains: Array, price: Array, capacity: Array | None) -> Array:
+        """The u that maximizes sum gains u - price |u|^2, for gains (m, B) and the rest (G, 1, 1)."""
+
+    @abstractmethod
+    def _best_gains(self, gains: Array, capacities: Array) -> Array:
+        """max sum gains u, (G, B), for ascending capacities (G,)."""
+
+    def _optimum(self, weights: Array, lam: Array, capacity: Array | None) -> Optimum:
+        side = keep(_prefers_negative(weights))
+        gains = keep(greater(jnp.where(side, weights[:, 0], weights[:, 1]), 0.0))
+        u = self._shares(gains, (lam * self.cost)[:, None, None], capacity)
+        norm2 = self.cost * fold(u**2, axis=1)
+        value = keep(fold(weights[:, 0] + weights[:, 1]) - fold(gains * u, axis=1) + lam[:, None] * norm2)
+        score = self.margin * jnp.where(side, -u, u) + 0.0
+        losses = (jnp.where(side, 1 - u, 1.0), jnp.where(side, 1.0, 1 - u))
+        return Optimum(value, value, norm2, jnp.ones_like(value, bool), score, score < 0, losses)
+
+    def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
+        return self._optimum(weights, lam, (radius**2 / self.cost)[:, None, None])
+
+    def fit_and_deviation(
+        self, frequencies: Array, lam: Array, discrepancy: Array, radii: Array
+    ) -> tuple[Optimum, Bracket]:
+        minus, plus = discrepancy[:, 0], discrepancy[:, 1]
+        signs = keep([greater(greater(minus, plus), 0.0), greater(-lesser(minus, plus), 0.0)])
+        deviation = keep(greater(*(self._best_gains(gains, radii**2 / self.cost) for gains in signs)))
+        return self._optimum(frequencies, lam, None), Bracket(deviation, deviation)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class WaterFilling(_Separable):
+    """Ramp loss: u_j = min(1, gain_j / level), at the least level that the ball and the penalty allow."""
+
+    def _shares(self, gains: Array, price: Array, capacity: Array | None) -> Array:
+        level = 2 * price
+        if capacity is not None:
+            squares = gains**2
+            ball = lax.map(lambda c: _lower_level(squares, c, _dry(squares))[0], capacity[:, 0, 0])
+            level = jnp.where(capacity > 0, greater(level, jnp.sqrt(ball)[:, None]), jnp.inf)
+        return lesser(gains * keep(1 / greater(level, 1e-300)), 1.0)
+
+    def _best_gains(self, gains: Array, capacities: Array) -> Array:
+        squares, everything = keep(gains**2), fold(gains)
+
+        def binding(state: _Level, capacity: Array) -> tuple[_Level, Array]:
+            level2, full, rest = state = _lower_level(squares, capacity, state)
+            filled = fold(jnp.where(squares > level2, gains, 0.0))
+            return state, filled + jnp.sqrt(rest * greater(capacity - full, 0.0))
+
+        def one_ball(state: _Level, capacity: Array) -> tuple[_Level, Array]:
+            return lax.cond(capacity < self.m, binding, lambda s, _: (s, everything), state, capacity)
+
+        return lax.scan(one_ball, _dry(squares), capacities)[1]  # each ball starts from the last one's level
+
+    def log_patterns(self, radius: float) -> float:
+        return self.m * math.log(3) if radius > 0 else 0.0
+
+
+# The squared level, how many gains lie above it, and the sum of squares of the others; each (B,).
+_Level = tuple[Array, Array, Array]
+
+
+def _dry(squares: Array) -> _Level:
+    total = fold(squares)
+    return jnp.full_like(total, jnp.inf), jnp.zeros_like(total), total
+
+
+def _lower_level(squares: Array, capacity: Array, start: _Level) -> _Level:
+    """Solve sum min(1, squares / level2) = capacity from above.
+
+    Each pass solves it for the points now at 1, which adds to them, so it ends exactly. It takes a few
+    passes, where a sort would cost more than the rest of the job.
+    """
+
+    def once(state: tuple[_Level, Array]) -> tuple[_Level, Array]:
+        level2, full, rest = state[0]
+        level2 = keep(lesser(rest / (capacity - full), level2))
+        level2 = keep(jnp.where(capacity > full, level2, state[0][0]))
+        now = fold(jnp.where(squares > level2, 1.0, 0.0))
+        return (level2, now, fold(jnp.where(squares > level2, 0.0, squares))), fold(now - full) > 0
+
+    return lax.while_loop(lambda state: state[1], once, (start, jnp.array(True)))[0]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class BestPoints(_Separable):
+    """Margin loss: u_j is 0 or 1, and the ball takes the floor(capacity) largest gains."""
+
+    def _shares(self, gains: Array, price: Array, capacity: Array | None) -> Array:
+        taken = gains > price + ROUNDING
+        if capacity is not None:
+            taken &= jnp.argsort(jnp.argsort(-gains, axis=0), axis=0) < jnp.floor(capacity * (1 + ON_SPHERE))
+        return jnp.where(taken, 1.0, 0.0)
+
+    def _best_gains(self, gains: Array, capacities: Array) -> Array:
+        def above(pivot: Array | float) -> Array:
+            return jnp.stack([fold(jnp.where(gains > pivot, x, 0.0)) for x in (1.0, gains)])
+
+        def mean_between(many: Array, few: Array) -> Array:
+            return keep((many[1] - few[1]) / greater(many[0] - few[0], 1.0))
+
+        positive = above(0.0)
+
+        def largest(k: Array) -> Array:
+            """Quickselect, with the mean as pivot. `many` and `few` count and sum the gains above two
+            pivots that straddle the k-th largest."""
+
+            def split(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+                many, few, _ = state
+                new = keep(above(mean_between(many, few)))
+                moved = keep((new[0] < many[0]) & (new[0] > few[0]) & (many[0] > k) & (few[0] < k))
+                return (
+                    jnp.where(moved & (new[0] > k), new, many),
+                    jnp.where(moved & (new[0] <= k), new, few),
+                    moved.any(),
+                )
+
+            start = (positive, jnp.zeros_like(positive), (k > 0) & (k < self.m))
+            many, few, _ = lax.while_loop(lambda state: state[2], split, start)
+            return few[1] + (lesser(k, many[0]) - few[0]) * mean_between(many, few)
+
+        return lax.map(largest, jnp.floor(capacities * (1 + ON_SPHERE)))
+
+    def log_patterns(self, radius: float) -> float:
+        k = np.arange(int(min(self.m, radius**2 / self.cost * (1 + ON_SPHERE))) + 1)
+        return float(
+            logsumexp(gammaln(self.m + 1) - gammaln(k + 1) - gammaln(self.m - k + 1) + k * math.log(2))
+        )

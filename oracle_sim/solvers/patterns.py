@@ -1,0 +1,138 @@
+"""Enumerate, on the host, the states that scores can have at the support points.
+
+A pattern grows one point at a time and is dropped as soon as no score in the ball has it, so the cost
+follows the number of patterns and not 3^m. States are -1, 0 and +1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import lsq_linear, nnls
+
+from oracle_sim.checks import ON_SPHERE, Floats
+
+# A cone of scores thinner than this angle is taken for a rounding artefact.
+_THINNEST = 1e-9
+
+
+class Patterns(NamedTuple):
+    states: Floats  # (N, m)
+    norm2: Floats  # (N,) the infimum of the squared norm
+    reached: Floats  # (N,) whether a score with the pattern has that norm
+    score: Floats  # (N, m) that score, or the limit
+
+
+class TooManyPatterns(Exception):
+    pass
+
+
+def least_norm(rows: Floats, floors: Floats) -> Floats | None:
+    """The shortest theta with rows @ theta >= floors, or None if there is none.
+
+    Lawson and Hanson's reduction to non-negative least squares finds the active rows. SciPy's `nnls`
+    can fail silently on degenerate input, so either answer is checked against its own certificate.
+    """
+    size = np.linalg.norm(rows, axis=1)
+    if (floors[size == 0] > 0).any():
+        return None
+    rows, floors = rows[size > 0] / size[size > 0, None], floors[size > 0] / size[size > 0]
+    if floors.max(initial=0) <= 0:
+        return np.zeros(rows.shape[1])
+    system = np.vstack([rows.T, floors / floors.max()])
+    goal = np.eye(len(system))[-1]
+    for solve in (
+        lambda: nnls(system, goal, maxiter=50 * len(rows))[0],
+        lambda: lsq_linear(system, goal, (0, np.inf), "bvls", tol=1e-15).x,
+    ):
+        multipliers = solve()
+        pull, gain = rows.T @ multipliers, floors @ multipliers
+        # Weak duality: every feasible theta has |theta| >= gain / |pull|.
+        if (
+            gain > 0
+            and np.linalg.norm(pull) <= _THINNEST * multipliers.sum()
+            and (gain > _THINNEST * 1e-2 * (np.abs(floors) @ multipliers))
+        ):
+            return None
+        active = multipliers > 0
+        theta = np.linalg.lstsq(rows[active], floors[active])[0]
+        length = np.linalg.norm(theta)
+        if (rows @ theta >= floors - 1e-11 * length).all() and (
+            gain >= length * (np.linalg.norm(pull) * (1 - 1e-7) - 1e-13 * multipliers.sum())
+        ):
+            return theta
+    raise ValueError(
+        "the points are too close to degenerate to list their patterns reliably. "
+        "Rescale them, or use a kernel of lower degree or bandwidth."
+    )
+
+
+def sign_patterns(span: Floats, limit: int) -> Patterns:
+    """Zero-one loss: state -1 needs a score below 0 and state +1 allows 0. Norms can always shrink."""
+    m, rank = span.shape
+    span = span / np.maximum(np.linalg.norm(span, axis=1, keepdims=True), 1e-300)
+    level: list[tuple[tuple[int, ...], Floats]] = [((), np.zeros(rank))]
+    for j in range(m):
+        grown = []
+        for states, theta in level:
+            lean = span[j] @ theta
+            for state in (1, -1):
+                signs = np.array((*states, state))
+                clear = state * lean > 1e-6 * np.linalg.norm(theta)  # the parent's score already has it
+                witness = theta if clear else least_norm(signs[:, None] * span[: j + 1], 1.0 * (signs < 0))
+                if witness is not None:
+                    grown.append(((*states, state), witness))
+        if len(grown) > limit:
+            raise TooManyPatterns
+        level = grown
+    table = np.array([states for states, _ in level], dtype=float)
+    return Patterns(table, np.zeros(len(table)), (table > 0).all(axis=1), np.zeros_like(table))
+
+
+def _inequalities(features: Floats, states: Floats) -> tuple[Floats, Floats]:
+    """The closure of a margin pattern, at margin 1. Rows with a floor of -1 are the strict ones."""
+    middle = features[states == 0]
+    rows = np.vstack([(states[:, None] * features)[states != 0], middle, -middle])
+    return rows, np.where(np.arange(len(rows)) < np.count_nonzero(states), 1.0, -1.0)
+
+
+def _has_score(features: Floats, states: Floats) -> bool:
+    """Whether the open conditions can hold at all: scale the margin up until each has room 1."""
+    rows, floors = _inequalities(features, states)
+    cone = np.vstack([np.column_stack([rows, -floors]), np.eye(rows.shape[1] + 1)[-1]])
+    return least_norm(cone, np.append(floors < 0, 1.0)) is not None
+
+
+def margin_patterns(features: Floats, margin: float, radius: float, full_rank: bool, limit: int) -> Patterns:
+    """Margin loss: states -1 and +1 are at or past the margin, and state 0 is strictly inside it."""
+    m, rank = features.shape
+    unit = max(np.linalg.norm(features, axis=1).max(), 1e-300)
+    features, room = features / unit, (radius * unit / margin) ** 2 * (1 + ON_SPHERE)
+
+    def strictly_inside(states: Floats, theta: Floats) -> bool:
+        return bool((np.abs(features[: len(states)][states == 0] @ theta) < 1 - 1e-10).all())
+
+    # Negating a score negates its pattern, so only those whose first nonzero state is +1 are grown.
+    level = [(np.zeros(0), np.zeros(rank))]
+    for j in range(m):
+        grown = []
+        for parent, least in level:
+            lean = features[j] @ least
+            for state in (1, 0, -1) if parent.any() else (1, 0):
+                states = np.append(parent, state)
+                holds = state * lean >= 1 if state else abs(lean) <= 1
+                theta = least if holds else least_norm(*_inequalities(features[: j + 1], states))
+                if theta is None or theta @ theta > room:
+                    continue
+                if full_rank or strictly_inside(states, theta) or _has_score(features[: j + 1], states):
+                    grown.append((states, theta))
+        if 2 * len(grown) - 1 > limit:
+            raise TooManyPatterns
+        level = grown
+
+    table, thetas = (np.array(column) for column in zip(*level, strict=True))
+    score = thetas @ features.T
+    score = margin * np.where(table != 0, table * np.maximum(table * score, 1), score)
+    norm2 = (thetas**2).sum(axis=1) * (margin / unit) ** 2
+    half = Patterns(table, norm2, np.array([strictly_inside(*pattern) for pattern in level]), score)
+    mirror = Patterns(-half.states, half.norm2, half.reached, -half.score)
+    return Patterns(*(np.concatenate([a, b[table.any(axis=1)]]) for a, b in zip(half, mirror, strict=True)))

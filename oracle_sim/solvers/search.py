@@ -1,0 +1,223 @@
+"""Depth-first branch-and-bound on many tasks at once.
+
+L lanes advance together, one active-set step at a time. Each holds its own stack and takes the next
+task when its search ends, so none waits for the slowest, and no search depends on another.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from oracle_sim.lanes import apply, first_largest, fold, greater, keep, lesser
+from oracle_sim.solvers import branching, relaxation
+from oracle_sim.solvers.relaxation import Geometry, Terms
+
+# A node closes this near the incumbent: under the 1e-12 to which thresholds compare.
+_PRUNE = 4e-13
+# A score replaces the incumbent only if it is better by more than rounding, so the first of a tie stays.
+_IMPROVE = 1e-13
+
+
+class Tasks(NamedTuple):
+    weights: Array  # (T, m, 2)
+    lam: Array  # (T,)
+    radius: Array  # (T,)
+    both_signs: Array  # (T,) minimize over the negated weights too, against the same incumbent
+
+
+class Space(NamedTuple):
+    """What the tasks share. A split leaves out the scores between a knot and its entry in `across`."""
+
+    geometry: Geometry
+    knots: Array  # (knots,)
+    across: Array  # (knots,)
+    losses: Array  # (knots, 2)
+    node_budget: Array
+
+
+class Node(NamedTuple):
+    low: Array  # (m, L)
+    high: Array  # (m, L)
+    alpha: Array  # (m, L)
+    anchor: Array  # (m, L) where not NaN, alpha restarts on the envelope's piece that holds this score
+    bound: Array  # (L,)
+
+
+class Found(NamedTuple):
+    lower: Array  # (L,) the least bound of any closed node
+    upper: Array  # (L,) the incumbent's objective
+    theta: Array  # (rank, L) the incumbent
+    nodes: Array  # (L,)
+
+
+class _Lanes(NamedTuple):
+    task: Array
+    sign: Array  # the weights are multiplied by it
+    node: Node
+    entering: Array  # (m, L) -1 or +1 where a score is to be pinned to the left or right end of its piece
+    age: Array  # steps spent on the node
+    found: Found
+    depth: Array
+    stack: Array  # (L, depth, a packed Node)
+    results: Array  # (T, a packed Found)
+
+
+# (score, squared norm, radius) -> the score to evaluate, whether it is valid, whether it only grazes the ball
+Witness = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
+
+
+def _pack(record: Node | Found) -> Array:
+    return keep(jnp.concatenate([field.reshape(-1, field.shape[-1]) for field in record])).T
+
+
+def _unpack(rows: Array, like: Node | Found) -> list[Array]:
+    columns, fields = keep(keep(rows).T), []
+    for field in like:
+        size = len(field) if field.ndim == 2 else 1
+        fields.append(columns[:size].reshape(*field.shape[:-1], -1))
+        columns = columns[size:]
+    return fields
+
+
+def _select(mask: Array, chosen: Node | Found, other: Node | Found) -> list[Array]:
+    return [jnp.where(mask, a, b) for a, b in zip(chosen, other, strict=True)]
+
+
+def _root(geometry: Geometry, r: Array) -> Node:
+    reach = geometry.kappa * r
+    return Node(-reach, reach, jnp.zeros_like(reach), jnp.zeros_like(reach), jnp.full_like(r, -jnp.inf))
+
+
+class _Visit(NamedTuple):
+    node: Node  # the same node, or its nearer child
+    sibling: Node
+    split: Array
+    closed: Array
+    entering: Array
+    age: Array
+    found: Found
+
+
+def _visit(space: Space, witness: Witness, lanes: _Lanes, terms: Terms, lam: Array, r: Array) -> _Visit:
+    """One step on each lane's node, and what follows from it."""
+    geometry, node, found = space.geometry, lanes.node, lanes.found
+    hull = relaxation.envelope(terms, node.low, node.high)
+    alpha = keep(jnp.where(jnp.isnan(node.anchor), node.alpha, hull.kink_at(node.anchor)))
+    left, right = hull.minimizers(alpha)
+    free, target = keep(((left == right) | (lanes.entering != 0), jnp.where(lanes.entering > 0, right, left)))
+    # A node this old may be empty by a hair, which only one very long step can prove.
+    leap = lanes.age == 2 * len(alpha) + 10
+    step = relaxation.ascend(geometry, hull, alpha, free, target, lam, r, leap)
+    bound = keep(greater(step.bound, node.bound))
+
+    # Every step offers a score: the face's minimizer, pulled into the ball.
+    score, norm2 = apply(geometry.features, step.theta), fold(step.theta**2)
+    shrink = keep(jnp.where(norm2 > r**2, r / jnp.sqrt(norm2), 1.0))
+    offered, valid, grazing = keep(witness(score * shrink, norm2 * shrink**2, r))
+    value = fold(terms(offered)) + lam * norm2 * shrink**2
+    better = keep(valid & (value < found.upper - _IMPROVE))
+    upper, theta = keep(
+        (jnp.where(better, value, found.upper), jnp.where(better, step.theta * shrink, found.theta))
+    )
+
+    left, right = hull.minimizers(step.alpha)
+    inside = keep(lesser(greater(score, left), right))
+    miss = jnp.abs(score - inside)
+    worst, outlier = first_largest(keep(jnp.where(left == right, 0.0, miss)))
+    precision = 1e-13 * r * geometry.kappa.max()
+    solved = ~step.blocked & (worst <= precision)
+    stalled = lanes.age > 4 * len(score) + 20
+    cut = branching.choose_cut(terms, hull, step, inside, left, right)
+    # An optimum that is no real score settles nothing until the loss is fixed at every point.
+    unreal = solved & ~valid & (fold(miss, op=greater) <= 10 * precision)
+    pruned = (bound >= upper - _PRUNE) | (found.nodes >= space.node_budget)
+    divide = keep(
+        ~pruned & ((solved | stalled) & (cut.merit > 0) | (unreal | stalled & ~valid) & (cut.merit == 0))
+    )
+    empty = ~pruned & unreal & grazing & (cut.merit < 0)
+    closed = keep(pruned | ~divide & (stalled | empty))
+    lower = jnp.where(closed & ~empty, lesser(bound, found.lower), found.lower)
+
+    low, high = branching.narrow(geometry, hull, step, upper)
+    trusted = divide & (step.mu * r**2 > 1e-7)
+    low, high = keep((jnp.where(trusted, low, node.low), jnp.where(trusted, high, node.high)))
+    # Where narrowing has removed the chosen knot, or several others, solving again beats a split.
+    removed = sum((k > node.low) & (k < node.high) & ((k <= low) | (k >= high)) for k in space.knots)
+    point = keep(cut.point & divide & (cut.knot > low) & (cut.knot < high) & (fold(1.0 * removed) < 3))
+    split = fold(point, op=jnp.logical_or)
+    other = keep(
+        sum(jnp.where(cut.knot == a, b, 0.0) for a, b in zip(space.knots, space.across, strict=True))
+    )
+    below, above, upward = lesser(cut.knot, other), greater(cut.knot, other), inside > cut.knot
+    # The split point's multiplier restarts too in a fit, where that saves steps; in a deviation it costs some.
+    anchor = jnp.where(divide & (left < right) & (~point | (lam > 0)), inside, jnp.nan)
+
+    def child(up: Array) -> Node:
+        return Node(
+            jnp.where(point & up, above, low), jnp.where(point & ~up, below, high), step.alpha, anchor, bound
+        )
+
+    moved = closed | divide
+    return _Visit(
+        child(upward),
+        child(~upward),
+        split,
+        closed,
+        jnp.where(outlier & ~(step.blocked | solved | moved), jnp.where(score > inside, 1.0, -1.0), 0.0),
+        jnp.where(moved, 0, lanes.age + 1),
+        Found(lower, upper, theta, found.nodes + moved),
+    )
+
+
+def search(space: Space, witness: Witness, tasks: Tasks, width: int) -> Found:
+    """Minimize every task, on `width` lanes. The result's last axis runs over the tasks."""
+    count, (m, rank) = len(tasks.lam), space.geometry.features.shape
+    lane = jnp.arange(width)
+
+    def advance(lanes: _Lanes) -> _Lanes:
+        weights, lam, r, both_signs = keep(jax.tree.map(lambda x: x.at[lanes.task].get(mode="clip"), tasks))
+        minus, plus = keep((weights[:, :, 0].T * lanes.sign, weights[:, :, 1].T * lanes.sign))
+        terms = Terms(space.knots, keep([minus * a + plus * b for a, b in space.losses]))
+        visit = keep(_visit(space, witness, lanes, terms, lam, r))
+
+        # Every lane writes its sibling above its stack; only a split raises the depth and so keeps it.
+        stack = lanes.stack.at[lane, lanes.depth].set(
+            keep(_pack(visit.sibling)), unique_indices=True, indices_are_sorted=True, mode="promise_in_bounds"
+        )
+        depth = keep(lanes.depth + visit.split - visit.closed)
+        popped = Node(
+            *_unpack(stack.at[lane, depth].get(mode="clip", wrap_negative_indices=False), visit.node)
+        )
+        ended = depth < 0
+        done = keep(ended & ((lanes.sign < 0) | ~both_signs))
+        results = lanes.results.at[jnp.where(done, lanes.task, count)].set(
+            keep(_pack(visit.found)), mode="drop"
+        )
+
+        task = keep(jnp.where(done, lanes.task.max() + jnp.cumsum(done), lanes.task))
+        root = _root(space.geometry, keep(tasks.radius.at[task].get(mode="clip")))
+        node = Node(*_select(ended, root, Node(*_select(visit.closed, popped, visit.node))))
+        sign = jnp.where(done, 1.0, jnp.where(ended, -1.0, lanes.sign))
+        found = Found(*_select(done, nothing, visit.found))
+        return _Lanes(
+            task, sign, node, visit.entering, visit.age, found, jnp.maximum(depth, 0), stack, results
+        )
+
+    zeros, infinite = jnp.zeros(width), jnp.full(width, jnp.inf)
+    nothing = Found(infinite, infinite, jnp.zeros((rank, width)), zeros)
+    start = _Lanes(
+        task=lane,
+        sign=zeros + 1,
+        node=_root(space.geometry, tasks.radius[:width]),
+        entering=jnp.zeros((m, width)),
+        age=0 * lane,
+        found=nothing,
+        depth=0 * lane,
+        stack=jnp.zeros((width, m * len(space.knots) + 1, 4 * m + 1)),  # each split uses up a knot
+        results=jnp.zeros((count, rank + 3)),
+    )
+    end = lax.while_loop(lambda lanes: lanes.task.min() < count, advance, start)
+    return Found(*_unpack(end.results, nothing))

@@ -43,8 +43,10 @@ def _devices(device: str) -> list[Any]:
 @cache
 def _jit(function: Callable[..., Any], platform: str) -> Any:
     """Once per process, so that every job of a sweep shares its compilations."""
-    # The CPU compiler would drop `lanes.keep` before it fuses, which makes the solvers ten times slower.
-    options = {"xla_disable_hlo_passes": "cse_barrier_expander"} if platform == "cpu" else None
+    # The first pass would drop `lanes.keep` before the CPU compiler fuses, which makes the solvers ten
+    # times slower. The second cannot compile a loop in which one is left.
+    passes = "cse_barrier_expander,small-while-loop-hoisting"
+    options = {"xla_disable_hlo_passes": passes} if platform == "cpu" else None
     return jax.jit(function, compiler_options=options)
 
 

@@ -117,6 +117,7 @@ def analyze(
 
     `comparator` gives a score at each point, and is scored even if it lies outside the R-ball.
     """
+    request.check_problem(problem)
     table, P = cells("counts", counts, problem.distribution.m), problem.distribution.probabilities
     if (table % 1).any():
         raise ValueError(

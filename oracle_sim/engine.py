@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -38,6 +39,14 @@ def _devices(device: str) -> list[Any]:
             f"{asked} asks for a device that JAX cannot find. A GPU needs an NVIDIA driver and the cuda12 or "
             "cuda13 extra; to run without one, set device=cpu and leave JAX_PLATFORMS unset."
         ) from None
+
+
+def keep_compilations() -> None:
+    """Store compiled kernels on disk, for later commands and other jobs, unless the user chose a place."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(home / "oracle_sim"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @cache

@@ -171,6 +171,7 @@ class _Reader:
             **{name: values.reshape(part.epsilon.shape) for name, values in flat.items()},
             **_columns("quantile", "quantile", quantile),
             **_columns("epsilon_ratio", "epsilon_ratio", ratio),
+            "oracle": part.oracle[:, None, None],
             "vacuous": part.oracle[:, None, None] + 2 * part.epsilon >= 1,
         }
 

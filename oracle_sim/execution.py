@@ -29,6 +29,7 @@ class Execution:
             request.problem, request.choice.name, largest, request.node_budget, self.engine
         )
         self._arguments: dict[int, Any] = {}
+        self.damaged = 0  # block files that `run` could not read
 
     def _bytes_each(self, cells: int) -> float:
         """The working memory of one replicate."""

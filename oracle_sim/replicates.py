@@ -1,6 +1,6 @@
 """Single replicates of a run. None is stored: each is drawn again from its index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +58,11 @@ def _fits_in_memory(replicates: int, numbers_each: int) -> None:
         )
 
 
+def check_size(rows: int, m: int) -> None:
+    """Refuse a table of per-replicate values that is past the limit."""
+    _fits_in_memory(rows, 4 * m + 16)
+
+
 def _batches(engine: Engine, sampler: Sampler, index: np.ndarray, size: int) -> Iterator[tuple[int, Draws]]:
     """Draws padded to `size`, each with the number that are wanted."""
     sampler = engine.put(sampler)
@@ -98,9 +103,7 @@ class Replicates:
     predictions: NDArray[np.int8]  # (rows, m)
 
 
-def _indices(row: Any, replicates: Any, m: int) -> np.ndarray:
-    if isinstance(replicates, range):
-        _fits_in_memory(len(replicates), 4 * m + 16)
+def _indices(row: Any, replicates: Any) -> np.ndarray:
     index = [
         row[_NAMED[x]] if isinstance(x, str) and x in _NAMED else x
         for x in checks.listed("replicate", replicates)
@@ -127,12 +130,11 @@ def per_replicate(result: Result, replicates: Any = None, *, device: str = "auto
     """The values of the `replicates` (indices; by default all) in the cells chosen by n, lam and R."""
     m, summary = result.problem.distribution.m, result.select(**cell).summary
     rows = [row for _, row in summary.iterrows()]
-    _fits_in_memory(
-        int(summary.replicates.sum()) if replicates is None else len(rows) * np.size(replicates), 4 * m + 16
-    )
+    each = len(replicates) if isinstance(replicates, Sized) and not isinstance(replicates, str) else 1
+    check_size(int(summary.replicates.sum()) if replicates is None else len(rows) * each, m)
     frames, counts, scores, predictions = [], [], [], []
     for row in rows:
-        index = np.arange(row.replicates) if replicates is None else _indices(row, replicates, m)
+        index = np.arange(row.replicates) if replicates is None else _indices(row, replicates)
         bench, batches = _redraw(result, row, index, 256 if m <= 4096 else 16, device)
         part = bench.part(int(row.n), [Cell(row.lam, row.R, row.lam_schedule, row.R_schedule)])
         solver, cells, pieces = *bench.engine.put((bench.solver, bench.cells(part))), []
@@ -175,7 +177,7 @@ def analyze_replicate(
         else summary.sort_values("slack_min")
     )
     row = row.iloc[0]
-    _, batches = _redraw(result, row, _indices(row, replicate, result.problem.distribution.m), 16, device)
+    _, batches = _redraw(result, row, _indices(row, replicate), 16, device)
     counts = next(batches)[1].counts[..., 0]
     return analyze(
         result.problem,

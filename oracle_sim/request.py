@@ -25,6 +25,11 @@ NODE_BUDGET = 200_000
 _PATIENCE = 3600
 
 
+def check_problem(problem: Any) -> None:
+    if not isinstance(problem, Problem):
+        raise ValueError(f"problem={problem!r:.60} is no Problem. Give Problem(distribution, kernel, loss).")
+
+
 def sample_size(value: Any) -> int:
     return checks.whole("n", value, 1, MAX_N)
 
@@ -180,7 +185,9 @@ def _bounds(problem: Problem, bounds: Any) -> tuple[dict[str, Bound], list[str]]
         BUILT_IN.values() if bounds is None else bounds if isinstance(bounds, list | tuple) else [bounds]
     )
     given = list(dict.fromkeys(as_bound(bound) for bound in several))
-    labelled = dict(zip(_numbered([bound.label for bound in given]), given, strict=True))
+    # The tables know a built-in bound by its label, so a user's function may not take one.
+    names = [f"{b.label} (own)" if isinstance(b, Custom) and b.label in BUILT_IN else b.label for b in given]
+    labelled = dict(zip(_numbered(names), given, strict=True))
     objections = {label: bound.objection(problem) for label, bound in labelled.items()}
     notes = [f"The {label} bound is left out: {reason}." for label, reason in objections.items() if reason]
     return {label: bound for label, bound in labelled.items() if not objections[label]}, notes
@@ -204,10 +211,7 @@ def check(
     shard: Any,
     shards: Any,
 ) -> Request:
-    if not isinstance(problem, Problem):
-        raise ValueError(
-            f"problem={problem!r:.60} is not a Problem. Give Problem(distribution, kernel, loss)."
-        )
+    check_problem(problem)
     if method not in METHODS:
         raise ValueError(f"method={method!r} is unknown. Choose {', '.join(METHODS)}.")
     sizes = sorted({sample_size(x) for x in checks.listed("n", n)})

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oracle_sim import request, storage
+from oracle_sim import gathering, request, storage
 from oracle_sim.execution import Execution
 from oracle_sim.problem import Problem
 from oracle_sim.report import write_outputs
-from oracle_sim.result import Result, join
+from oracle_sim.result import Result
 
 
 class TheoremViolated(RuntimeError):
@@ -88,10 +88,10 @@ def load(folder: str | Path, *others: str | Path) -> Result:
     if alone:
         home = Path(folder).expanduser()
         return replace(storage.Reader(storage.read_plan(home), [home]).result(), folder=home)
-    runs = storage.find_runs([folder, *others])
-    if len({run.study for run in runs}) > 1:
-        homes = ", ".join(str(run.folder) for run in runs[:4])
+    found = gathering.studies([folder, *others])
+    if len(found) > 1:
         raise ValueError(
-            f"the runs differ in their problem, method or seed, so they cannot be joined. Load one: {homes}."
+            f"{folder} holds {len(found)} studies that differ in their problem, method or seed, so they cannot "
+            "be joined. Give the folders of one."
         )
-    return join(runs)
+    return found[0]

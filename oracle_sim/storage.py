@@ -183,12 +183,35 @@ class Writer:
         self._finished, self._saved = {}, time.monotonic()
 
 
+def mark_failure(root: Path, task: str, details: dict[str, Any] | None) -> None:
+    """Record that a task of a sweep failed, or with no `details`, that it no longer does."""
+    path = root / "failures" / f"{task}.json"
+    if details:
+        files.write(path, json.dumps(details, indent=1))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def failures(folders: Iterable[str | Path], runs: list[Result]) -> list[str]:
+    """A line for each failed task whose run has not been finished since."""
+    finished = {run.plan.fingerprint for run in runs if not run.partial}
+    paths = sorted(
+        {path for folder in folders for path in Path(folder).expanduser().rglob("failures/*.json")}
+    )
+    tasks = {path: json.loads(path.read_text(encoding="utf-8")) for path in paths}
+    return [
+        f"The task [{' '.join(task['overrides'])}] failed: {task['error']} Its traceback is in {path}."
+        for path, task in tasks.items()
+        if task["run"] not in finished
+    ]
+
+
 def find_runs(folders: Iterable[str | Path]) -> list[Result]:
     """Every run at or beneath the folders. Shards of one run are merged wherever they lie."""
     places: dict[str, list[tuple[Plan, Path]]] = defaultdict(list)
     for folder in map(Path, folders):
         manifests = sorted(folder.expanduser().rglob(MANIFEST))
-        if not manifests:
+        if not manifests and not failures([folder], []):
             raise ValueError(
                 f"there is no run in {folder}. Give a folder with a {MANIFEST} in or beneath it."
             )

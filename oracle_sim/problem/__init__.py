@@ -24,9 +24,8 @@ class Problem:
             ("loss", Loss, "losses.Ramp()"),
         ):
             if not isinstance(getattr(self, name), kind):
-                raise ValueError(
-                    f"{name}={getattr(self, name)!r:.60} is not a {kind.__name__}. Give one such as {example}."
-                )
+                given = f"{name}={getattr(self, name)!r:.60}"
+                raise ValueError(f"{given} is not a {kind.__name__}. Give one such as {example}.")
         if not self.kappa < 1e50:
             raise ValueError(f"{self.kernel} overflows on these points. Scale the points down.")
 
@@ -40,6 +39,11 @@ class Problem:
     def rank(self) -> int:
         """The rank of the Gram matrix."""
         return self.kernel.rank(self.distribution.points)
+
+    @cached_property
+    def bayes_risk(self) -> float:
+        """The least risk of any score, in the RKHS or not."""
+        return float((self.distribution.probabilities @ self.loss.corners.T).min(axis=1).sum())
 
     def to_dict(self) -> dict[str, Any]:
         """The whole problem as JSON values."""

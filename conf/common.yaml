@@ -1,0 +1,19 @@
+# What both commands share. Runs are named by what they compute, so Hydra keeps no folder or log of its own.
+defaults:
+  - _self_
+  - override hydra/job_logging: stdout
+
+solver: auto
+node_budget: 200000
+device: auto
+
+hydra:
+  output_subdir: null
+  job_logging:
+    root:
+      level: WARNING
+  run:
+    dir: .
+  job:
+    name: oracle_sim
+    chdir: false

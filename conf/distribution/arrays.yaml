@@ -1,0 +1,3 @@
+name: arrays
+points: ???
+probabilities: ???  # a row per point: y = -1, y = +1

@@ -1,0 +1,3 @@
+name: counts
+points: ???
+counts: ???  # a row per point: y = -1, y = +1

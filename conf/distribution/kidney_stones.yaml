@@ -1,0 +1,1 @@
+name: kidney_stones

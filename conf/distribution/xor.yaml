@@ -1,0 +1,2 @@
+name: xor
+noise: 0.1

@@ -1,0 +1,2 @@
+name: gaussian
+bandwidth: 1.0

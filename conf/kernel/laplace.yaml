@@ -1,0 +1,2 @@
+name: laplace
+bandwidth: 1.0

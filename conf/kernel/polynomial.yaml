@@ -1,0 +1,3 @@
+name: polynomial
+degree: 2
+offset: 1.0

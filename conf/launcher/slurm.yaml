@@ -1,0 +1,16 @@
+# @package _global_
+# A Slurm job array with one GPU for each task.
+defaults:
+  - override /hydra/launcher: submitit_slurm
+
+device: gpu
+
+hydra:
+  mode: MULTIRUN
+  launcher:
+    gres: gpu:1
+    cpus_per_task: 4
+    mem_gb: 16
+    timeout_min: 240
+    signal_delay_s: 120  # far longer than one call to a kernel, for which a signal waits
+    max_num_timeout: 100  # requeue on timeout; the task resumes from its stored blocks

@@ -1,0 +1,2 @@
+name: margin
+margin: 1.0

@@ -1,0 +1,3 @@
+name: piecewise_linear
+knots: ???  # of y t, increasing
+values: ???  # in [0, 1]

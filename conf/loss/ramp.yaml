@@ -1,0 +1,2 @@
+name: ramp
+margin: 1.0

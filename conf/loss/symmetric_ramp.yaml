@@ -1,0 +1,2 @@
+name: symmetric_ramp
+margin: 1.0

@@ -1,0 +1,103 @@
+"""One job of `oracle-sim`: says what it will do, does it with a progress bar, and shows the result."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+from oracle_sim.execution import Execution
+from oracle_sim.replicates import per_replicate
+from oracle_sim.report import terminal, write_csv
+from oracle_sim.result import Result
+from oracle_sim.run import conclude
+
+_LOG_EVERY = 30  # seconds between lines of progress, where there is no terminal to draw a bar on
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def _announce(execution: Execution, total: int, out: Console) -> None:
+    request = execution.request
+    problem, cells = request.problem, sum(map(len, request.grid.values()))
+    size = (
+        f"{total:,} outcomes in all"
+        if request.outcomes
+        else f"{'up to ' * bool(request.precision)}{request.replicates:,} replicates each"
+    )
+    shard = f", shard {request.shard} of {request.shards}" * (request.shards > 1)
+    cost = (
+        f"roughly {_duration(request.seconds)} on one core{' per 1,024 replicates' * bool(request.precision)}"
+    )
+    out.print(f"Distribution  {problem.distribution}")
+    out.print(f"Kernel, loss  {problem.kernel}, {problem.loss}")
+    out.print(f"Solver        {request.choice.name}: {request.choice.reason}")
+    out.print(f"Work          {request.method}, {cells:,} cell{'s' * (cells > 1)}, {size}{shard}")
+    out.print(f"Device        {execution.engine}; {cost}, and {execution.memory / 2**20:,.0f} MB of arrays")
+
+
+def _compute(execution: Execution, total: int, config: dict[str, Any], out: Console) -> Result:
+    found, logged = 0, time.monotonic()
+    with Progress(
+        "Simulating   ",
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=out,
+    ) as bar:
+        task = bar.add_task("", total=total)
+
+        def advance(computed: int, stored: int) -> None:
+            nonlocal found, logged
+            found += stored
+            bar.advance(task, computed + stored)
+            if not out.is_terminal and time.monotonic() - logged > _LOG_EVERY:
+                out.print(f"{bar.tasks[0].completed:,} replicates done")
+                logged = time.monotonic()
+
+        result = execution.run(config, advance)
+        done = int(bar.tasks[0].completed)
+        bar.update(task, total=max(done, 1), completed=max(done, 1))
+    if found:
+        out.print(f"Resumed       {found:,} replicates were stored, and {done - found:,} were computed")
+    if execution.damaged:
+        out.print(f"Repaired      {execution.damaged} damaged block file(s) were passed over")
+    return result
+
+
+def _replicates_table(result: Result, count: int, device: str) -> pd.DataFrame:
+    found = per_replicate(result, range(min(count, result.summary.replicates.min())), device=device)
+    arrays = {
+        "minus": found.counts[..., 0],
+        "plus": found.counts[..., 1],
+        "score": found.scores,
+        "prediction": found.predictions,
+    }
+    return pd.concat(
+        [found.table, *(pd.DataFrame(x).add_prefix(f"{name}_") for name, x in arrays.items())], axis=1
+    )
+
+
+def carry_out(execution: Execution, config: dict[str, Any], folder: Path, root: Path) -> None:
+    """`root` is the folder that holds this job's and its siblings'."""
+    out, request = terminal.console(), execution.request
+    total = sum(request.outcomes.get(n, request.replicates) for n, _ in request.groups())
+    _announce(execution, total, out)
+    result = _compute(execution, total // request.shards, config, out)
+    if result.partial:
+        out.print(f"This shard is done, and others are not. Merge them with: oracle-report {root}")
+    else:
+        terminal.show(result, out)
+    conclude(result, config["figures"])
+    if config["per_replicate"] and not result.partial:
+        write_csv(
+            _replicates_table(result, int(config["per_replicate"]), config["device"]),
+            folder / "replicates.csv",
+        )
+    out.print(f"Files are in {folder}")

@@ -1,0 +1,73 @@
+"""How numbers and runs are named in figures and tables."""
+
+import math
+
+from oracle_sim.result import Result
+
+SYMBOLS = {"n": "n", "lam": "λ", "R": "R", "S": "S", "delta": "δ"}
+
+
+def number(value: float, digits: int = 3) -> str:
+    if math.isnan(value):
+        return "–"
+    if math.isinf(value):
+        return "∞"
+    if float(value).is_integer() and abs(value) < 1e6:
+        return str(int(value))
+    text = f"{value:.{digits}g}"
+    mantissa, _, exponent = (text if abs(value) >= 1e-3 else f"{value:.{digits - 1}e}").partition("e")
+    if exponent and 0 < int(exponent) < 6:
+        return f"{float(text):.0f}"
+    return f"{float(mantissa):g}e{int(exponent)}" if exponent else text
+
+
+def setting(value: float) -> str:
+    """A value that the user chose, with the digits that tell it from its neighbours."""
+    return number(value, 9 if float(value).is_integer() else 5)
+
+
+def with_error(value: float, error: float) -> str:
+    """0.0364(12) is 0.0364 with a standard error of 0.0012. An exact value has five digits."""
+    if not math.isfinite(value) or error <= 1e-12:
+        return number(value if abs(value) > 1e-12 or math.isnan(value) else 0, 5)
+    if not math.isfinite(error):
+        return f"{number(value)}(?)"
+    places = max(0, 1 - math.floor(math.log10(float(f"{error:.2g}"))))
+    return f"{value:.{places}f}({error * 10**places:.0f})"
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    """With the digits that the interval's width calls for. An unresolved value shows its upper limit."""
+    if math.isnan(value):
+        return f"≤ {number(high, 2)}" if math.isfinite(high) else "–"
+    if high - low <= 1e-12 * abs(value):
+        return number(value, 5)
+    size = math.log10(abs(value) / (high - low)) if value and math.isfinite(high) else 0
+    digits = min(8, max(2, 2 + math.floor(size)))
+    return f"{number(value, digits)} [{number(low, digits)}, {number(high, digits)}]"
+
+
+def level(result: Result) -> str:
+    return f"{100 * result.plan.confidence:g}%"
+
+
+def simulated(result: Result) -> str:
+    """The sentence that ends every caption."""
+    plan, summary = result.plan, result.summary
+    few, many = summary.replicates.min(), summary.replicates.max()
+    count = f"{few:,}" if few == many else f"{few:,} to {many:,}"
+    method = {
+        "monte_carlo": f"{count} Monte Carlo replicates per cell, seed {plan.seed}",
+        "rare_event": f"{count} importance-sampled replicates per cell, seed {plan.seed}",
+        "exact": "samples enumerated with their probabilities, so no sampling error",
+    }[plan.method]
+    sentences = [f"Distribution {result.problem}; {method}."]
+    if result.problem.distribution.source:
+        sentences.append(f"Data: {result.problem.distribution.source}.")
+    if summary.open_gaps.any():
+        sentences.append(
+            f"Some optima are bracketed, not exact (widest gap {number(summary.max_gap.max(), 2)})."
+        )
+    if result.partial:
+        sentences.append("PARTIAL: the run is not finished.")
+    return " ".join(sentences)

@@ -1,0 +1,108 @@
+"""Figures of the inequality's two sides along one axis of the grid."""
+
+import math
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from oracle_sim import labels, slices
+from oracle_sim.plotting import marks
+from oracle_sim.plotting.paper import plot
+from oracle_sim.rates import decaying, slope
+from oracle_sim.result import CELL, Result
+
+_RATE_NAMES = {
+    "excess_bound": "bound − Bayes",
+    "deviation": "deviation",
+    "excess_risk": "risk − Bayes",
+    "excess_objective": "J(fit) − oracle",
+}
+
+
+def _with_bounds(result: Result, rows: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The coverage rows of these cells at one delta, and that delta in words."""
+
+    own = rows[CELL].merge(result.coverage, on=CELL)
+    if own.empty:
+        return own, ""
+    held, text = slices.hold(own.reset_index(names="order"), "order", "n", "lam", "R")
+    return held, f", {text}"
+
+
+@plot()
+def deviation(result: Result, ax: Axes) -> str:
+    """The uniform deviation over the S-ball: its mean, with a {level} interval, and the band between its 5%
+    and 95% quantiles, beside each bound's ε. The bound is vacuous where oracle + 2ε ≥ 1."""
+    x = slices.leading(result.summary)
+    rows, held = slices.hold(result.summary, x)
+    bounds, delta = _with_bounds(result, rows)
+    marks.grid_axis(ax, x, rows[x])
+    low, high = (
+        rows.deviation_q05_low,
+        rows.deviation_q95.fillna(rows.deviation_max).clip(lower=rows.deviation_q95_low),
+    )
+    high = high.where(rows.open_gaps == 0, rows.deviation_q95_high)
+    if len(rows) > 1:
+        ax.fill_between(rows[x], low, high, color="0.82", linewidth=0, label="5% to 95%")
+    else:
+        ax.vlines(rows[x], low, high, color="0.82", linewidth=9, label="5% to 95%")
+    marks.series(ax, rows[x], *marks.deviations(result, rows), label="mean", **marks.TRUTH)
+    for own, look in marks.by_bound(bounds):
+        ax.plot(own[x], own.epsilon, **look)
+    marks.vacuous(ax, rows[x], (1 - rows.oracle) / 2)
+    marks.scale(ax, "y", low, high, rows.deviation_mean, bounds.epsilon, (1 - rows.oracle) / 2)
+    ax.set_ylabel("deviation and ε")
+    return held + delta
+
+
+@plot(several=("n",))
+def rates(result: Result, ax: Axes) -> str:
+    """Means against n, with {level} intervals. The bound is oracle + 2 × deviation, and J is the penalized
+    population risk. The legend gives each log-log slope with its standard error, where the mean is positive."""
+    rows, held = slices.hold(result.summary, "n")
+    marks.grid_axis(ax, "n", rows.n)
+    means = decaying(result, rows)
+    for place, (name, label) in enumerate(_RATE_NAMES.items()):
+        fit = slope(rows.n, *means[name])
+        if not math.isnan(fit["slope"]):
+            label += f", slope {labels.with_error(fit['slope'], fit['slope_se'])}".replace("-", "−")
+        marks.series(ax, rows.n, *marks.around(result, *means[name]), label=label, **marks.style(place))
+    marks.scale(ax, "y", *(mean for mean, _ in means.values()), span=1e5)
+    ax.set_ylabel("mean")
+    return held
+
+
+def _objective(result: Result, ax: Axes, x: str) -> str:
+    rows, held = slices.hold(result.summary, x)
+    bounds, delta = _with_bounds(result, rows)
+    marks.grid_axis(ax, x, rows[x])
+    if len(bounds):
+        name = bounds.groupby("bound").epsilon.mean().idxmin()
+        best = bounds[bounds.bound == name]
+        ax.plot(best[x], best.oracle + 2 * best.epsilon, label=f"oracle + 2ε ({name})", **marks.style(2))
+    right_side = (rows.oracle + 2 * value for value in marks.deviations(result, rows))
+    marks.series(ax, rows[x], *right_side, label="oracle + 2 × deviation", **marks.style(1))
+    oracle = marks.style(0) | {"markerfacecolor": "white", "markersize": 6}
+    marks.series(ax, rows[x], rows.oracle, rows.oracle_lower, rows.oracle, label="oracle", **oracle)
+    fitted = marks.around(result, rows.population_objective_mean, rows.population_objective_mcse)
+    marks.series(ax, rows[x], *fitted, label="J(fit)", **marks.TRUTH | {"markersize": 2.8, "linewidth": 0.8})
+    ax.axhline(1, label="vacuous above", **marks.VACUOUS)
+    marks.scale(
+        ax, "y", 1, rows.oracle, bounds.epsilon * 2 + 1, log=bool(len(bounds) and best.epsilon.max() > 2)
+    )
+    ax.set_ylabel("penalized population risk J")
+    return held + delta
+
+
+@plot(several=("lam",))
+def objective_by_lam(result: Result, ax: Axes) -> str:
+    """The fit's mean penalized risk, the oracle, and the oracle plus twice the mean deviation or twice the
+    smallest ε, against the penalty. Bars are {level} intervals."""
+    return _objective(result, ax, "lam")
+
+
+@plot(several=("R",))
+def objective_by_R(result: Result, ax: Axes) -> str:
+    """The fit's mean penalized risk, the oracle, and the oracle plus twice the mean deviation or twice the
+    smallest ε, against the comparators' radius. Bars are {level} intervals."""
+    return _objective(result, ax, "R")

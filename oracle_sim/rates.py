@@ -1,0 +1,110 @@
+"""How a result changes with n: log-log rates, and the n that reaches a target epsilon."""
+
+import math
+from bisect import bisect_left
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oracle_sim import checks, slices
+from oracle_sim.bounds import BUILT_IN, Ball
+from oracle_sim.checks import ROUNDING, Floats
+from oracle_sim.result import Result
+
+_LARGEST_N = 10**18
+
+
+def decaying(result: Result, rows: pd.DataFrame) -> dict[str, tuple[pd.Series, pd.Series]]:
+    """The means that should fall with n, each with its standard error, for rows of the summary."""
+    bayes = result.problem.bayes_risk
+    return {
+        "deviation": (rows.deviation_mean, rows.deviation_mcse),
+        "excess_risk": (rows.risk_mean - bayes, rows.risk_mcse),
+        "excess_objective": (rows.population_objective_mean - rows.oracle, rows.population_objective_mcse),
+        "excess_bound": (rows.oracle + 2 * rows.deviation_mean - bayes, 2 * rows.deviation_mcse),
+    }
+
+
+def slope(n: Any, value: Any, error: Any) -> dict[str, float]:
+    """Least squares of log value on log n. Sample sizes draw independently, so their errors add in squares.
+
+    `slope_se` also covers the scatter about the line. A value that is not clearly positive has no rate.
+    """
+    n, value, error = (np.asarray(x, float) for x in (n, value, error))
+    if len(n) < 2 or not (value > 2 * error + ROUNDING).all():
+        return dict.fromkeys(("slope", "slope_mcse", "slope_se"), math.nan)
+    x, y = np.log(n) - np.log(n).mean(), np.log(value) - np.log(value).mean()
+    fitted, mcse = x @ y / (x @ x), np.linalg.norm(x * error / value) / (x @ x)
+    scatter = np.linalg.norm(y - fitted * x) / np.sqrt(max(len(n) - 2, 1) * (x @ x))
+    return {"slope": fitted, "slope_mcse": mcse, "slope_se": max(mcse, scatter)}
+
+
+def fit_rates(result: Result) -> pd.DataFrame:
+    """A row per (lam, R, quantity), where lam and R are values or schedules' labels.
+
+    The quantities are those of `decaying`, and each bound's epsilon at each delta.
+    """
+    found = []
+    for key, rows in slices.along_n(result.summary):
+        for name, (value, error) in decaying(result, rows).items():
+            found.append(key | {"quantity": name, "delta": math.nan} | slope(rows.n, value, error))
+    for key, rows in slices.along_n(result.coverage, "bound", "delta"):
+        name = f"epsilon {key.pop('bound')}"
+        found.append(key | {"quantity": name} | slope(rows.n, rows.epsilon, 0))
+    return pd.DataFrame(found)
+
+
+def _crossing(n: Floats, values: Floats, target: float) -> tuple[float, str]:
+    """Where the log-log line through neighbouring grid points last falls to the target."""
+    if len(n) < 2 or not (values > 0).all():
+        return math.nan, "unknown"
+    above = np.flatnonzero(values > target)
+    inside = len(above) > 0 and above[-1] < len(n) - 1
+    i = min(above[-1], len(n) - 2) if len(above) else 0
+    fall = math.log(values[i] / values[i + 1]) / math.log(n[i + 1] / n[i])
+    if fall <= 1e-9:
+        return (math.inf if len(above) else math.nan), "extrapolated"
+    log_n = math.log(n[i]) + math.log(values[i] / target) / fall
+    size = math.ceil(math.exp(log_n) - 1e-9) if log_n < math.log(_LARGEST_N) else math.inf
+    return max(1, size), "interpolated" if inside else "extrapolated"
+
+
+def _by_formula(result: Result, row: Any, target: float) -> float:
+    """The least n for a built-in bound on a fixed ball."""
+    log_patterns = 2 * row.n * row.epsilon**2 - math.log(2 / row.delta)  # read by Hoeffding's bound alone
+    bound, ball = BUILT_IN[row.bound], Ball(result.problem, row.S, log_patterns)
+    n = 1 + bisect_left(range(1, _LARGEST_N), True, key=lambda n: bound.epsilon(n, row.delta, ball) <= target)
+    return n if n < _LARGEST_N else math.inf
+
+
+def sample_sizes(result: Result, epsilon: Any) -> pd.DataFrame:
+    """The `n` at which each bound, and the "truth" (the deviation's 1 - delta quantile), reaches `epsilon`.
+
+    With `basis` "formula", n is exact. Otherwise it is interpolated or extrapolated on the grid's log-log
+    line, and `n_low` and `n_high` do the same with the ends of the quantile's interval.
+    """
+    targets = [checks.positive("epsilon", x) for x in checks.listed("epsilon", epsilon)]
+    if result.coverage.empty:
+        raise ValueError("the result has no bounds, so it has no quantiles at delta. Simulate with a bound.")
+
+    def on_grid(rows: pd.DataFrame, columns: list[str], target: float) -> dict[str, Any]:
+        (n, basis), (low, _), (high, _) = (
+            _crossing(rows.n.to_numpy(), rows[c].to_numpy(), target) for c in columns
+        )
+        return {"n": n, "n_low": min(low, n, high), "n_high": max(high, n, low), "basis": basis}
+
+    found = []
+    for key, rows in slices.along_n(result.coverage, "delta"):
+        fixed_ball = not any(isinstance(key[axis], str) for axis in ("lam", "R"))
+        for target in targets:
+            truth = on_grid(rows.drop_duplicates("n"), ["quantile", "quantile_low", "quantile_high"], target)
+            sizes = [("truth", truth)]
+            for label, own in rows.groupby("bound", sort=False):
+                if fixed_ball and label in BUILT_IN:
+                    n = _by_formula(result, next(own.itertuples()), target)
+                    sizes.append((label, {"n": n, "n_low": n, "n_high": n, "basis": "formula"}))
+                elif not label.startswith("fixed("):
+                    sizes.append((label, on_grid(own, ["epsilon"] * 3, target)))
+            found += [key | {"epsilon": target, "bound": label} | size for label, size in sizes]
+    return pd.DataFrame(found)

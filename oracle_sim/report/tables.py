@@ -1,0 +1,118 @@
+"""A result's tables as text, for the terminal, LaTeX and HTML to lay out."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from oracle_sim import labels, rates, slices
+from oracle_sim.labels import number, setting, with_error, with_interval
+from oracle_sim.result import Result
+
+TARGET_EPSILONS = (0.1,)
+
+
+class Table(NamedTuple):
+    """Each column is a list of strings. Those named in `words` hold text, and the others numbers."""
+
+    caption: str
+    columns: dict[str, list[str]]
+    words: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.columns.values(), strict=True))
+
+
+def _settings(rows: pd.DataFrame, *axes: str) -> dict[str, list[str]]:
+    return {labels.SYMBOLS[axis]: [slices.key_text(x) for x in rows[axis]] for axis in axes}
+
+
+def _means(rows: pd.DataFrame, name: str) -> list[str]:
+    return list(map(with_error, rows[f"{name}_mean"], rows[f"{name}_mcse"]))
+
+
+def _intervals(rows: pd.DataFrame, name: str) -> list[str]:
+    stem = name.removesuffix("_rate")
+    return list(map(with_interval, rows[name], rows[f"{stem}_low"], rows[f"{stem}_high"]))
+
+
+def summary(result: Result) -> Table:
+    rows = result.summary
+    columns = _settings(rows, "n", "lam", "R") | {
+        "oracle": [number(x, 4) for x in rows.oracle],
+        "J(fit)": _means(rows, "population_objective"),
+        "deviation": _means(rows, "deviation"),
+        "slack": _means(rows, "slack"),
+        "pitfall rate": _intervals(rows, "pitfall_rate"),
+    }
+    if rows.open_gaps.any():
+        columns["gap"] = [number(x, 2) if x > 1e-9 else "0" for x in rows.max_gap]
+    caption = (
+        "The oracle, and the means of the fit's penalized risk J, the deviation and the slack. Parentheses hold "
+        f"standard errors in the last digits, and brackets {labels.level(result)} intervals."
+    )
+    return Table(f"{caption} {labels.simulated(result)}", columns)
+
+
+def coverage(result: Result) -> Table:
+    rows = result.coverage.sort_values(["n", "S"], kind="stable").drop_duplicates(
+        ["n", "S", "bound", "delta"]
+    )
+    columns = _settings(rows, "n", "S", "delta") | {
+        "bound": list(rows.bound),
+        "ε": [number(x) for x in rows.epsilon],
+        "ε / quantile": _intervals(rows, "epsilon_ratio"),
+        "failure probability": _intervals(rows, "failure"),
+    }
+    caption = (
+        "Each bound's ε, its ratio to the deviation's true 1 − δ quantile, and the probability that the deviation "
+        f"exceeds it, which is 1 − coverage. Brackets hold {labels.level(result)} intervals."
+    )
+    return Table(f"{caption} {labels.simulated(result)}", columns, ("bound",))
+
+
+def slopes(result: Result) -> Table:
+    fits = rates.fit_rates(result)
+    fits = fits[fits.delta.isna()].assign(text=lambda rows: list(map(with_error, rows.slope, rows.slope_se)))
+    columns = _settings(fits[fits.quantity == "deviation"], "lam", "R")
+    columns |= {
+        name.replace("_", " "): list(rows.text) for name, rows in fits.groupby("quantity", sort=False)
+    }
+    caption = (
+        "Log-log slopes against n, with standard errors in the last digits. The excess risk, and the excess of the "
+        "bound oracle + 2 × deviation, are over the Bayes risk; the excess objective is over the oracle. A mean "
+        "that is not clearly positive has no slope."
+    )
+    return Table(f"{caption} {labels.simulated(result)}", columns, ("λ", "R"))
+
+
+def sample_sizes(result: Result, epsilon: Any = TARGET_EPSILONS) -> Table:
+    rows = rates.sample_sizes(result, epsilon)
+    columns = _settings(rows, "lam", "R", "delta") | {
+        "ε": [setting(x) for x in rows.epsilon],
+        "bound": list(rows.bound),
+        "n": [
+            with_interval(row.n, row.n_low, row.n_high) if row.n_low < row.n_high else number(row.n, 4)
+            for row in rows.itertuples()
+        ],
+        "basis": list(rows.basis),
+    }
+    caption = (
+        "The sample size at which each bound, and the deviation's true 1 − δ quantile, reaches ε: from the bound's "
+        f"formula, or along the grid's log-log line. Brackets hold {labels.level(result)} intervals."
+    )
+    return Table(f"{caption} {labels.simulated(result)}", columns, ("λ", "R", "bound", "basis"))
+
+
+def applicable(result: Result, epsilon: Iterable[float] = TARGET_EPSILONS) -> dict[str, Table]:
+    """Every table that the result has the rows for, by name."""
+    bounds, sizes = len(result.coverage) > 0, result.summary.n.nunique() > 1
+    found = {"summary": summary(result)}
+    if bounds:
+        found["coverage"] = coverage(result)
+    if sizes:
+        found["rates"] = slopes(result)
+    if bounds and sizes:
+        found["sample_sizes"] = sample_sizes(result, epsilon)
+    return found

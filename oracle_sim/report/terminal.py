@@ -1,0 +1,68 @@
+"""A result in a few lines."""
+
+from dataclasses import replace
+
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.text import Text
+
+from oracle_sim import labels, slices
+from oracle_sim.report import tables
+from oracle_sim.report.tables import Table
+from oracle_sim.result import Result
+
+_MOST_ROWS = 12
+
+
+def console(stderr: bool = False) -> Console:
+    """Prints text as it is: a user's brackets are no markup, and a path is never wrapped."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def grid(table: Table) -> rich.table.Table:
+    drawn = rich.table.Table(
+        box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, padding=(0, 1, 0, 0)
+    )
+    for name in table.columns:
+        drawn.add_column(Text(name), justify="left" if name in table.words else "right", overflow="fold")
+    for row in table.rows:
+        drawn.add_row(*map(Text, row))
+    return drawn
+
+
+def _bounds(result: Result) -> Table:
+    groups = [rows for _, rows in result.coverage.groupby("bound", sort=False)]
+    worst = [rows.sort_values(["failure", "failure_high"], ascending=False).iloc[0] for rows in groups]
+    ends = [
+        dict.fromkeys(labels.number(x) for x in rows.epsilon_ratio.agg(["min", "max"])) for rows in groups
+    ]
+    columns = {
+        "bound": [row.bound for row in worst],
+        "ε / true quantile": [" to ".join(pair) for pair in ends],
+        "worst failure rate": [labels.with_interval(r.failure, r.failure_low, r.failure_high) for r in worst],
+        "at δ": [labels.setting(row.delta) for row in worst],
+    }
+    return Table("", columns, ("bound",))
+
+
+def show(result: Result, out: Console) -> None:
+    rows = result.summary
+    if len(rows):
+        if len(rows) > _MOST_ROWS:
+            rows = slices.hold(rows, slices.leading(rows))[0].iloc[:_MOST_ROWS]
+        table = tables.summary(replace(result, summary=rows))
+        del table.columns["pitfall rate"]
+        out.print()
+        out.print(grid(table))
+        shown = (
+            f"{len(rows)} of {len(result.summary)} cells" if len(rows) < len(result.summary) else "All cells"
+        )
+        out.print(
+            f"{shown}; standard errors in parentheses. Violations: {result.summary.violations.sum():,}.\n"
+        )
+    if len(result.coverage):
+        out.print(grid(_bounds(result)))
+        out.print()
+    for note in result.notes:
+        out.print(f"Note: {note}")

@@ -1,6 +1,7 @@
 """The commands: oracle-sim, oracle-report and oracle-explain."""
 
 import argparse
+import gc
 import inspect
 import os
 import re
@@ -68,6 +69,7 @@ def _one_line(error: BaseException) -> str:
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, and leave the printing to us
+    gc.freeze()  # the collector would otherwise walk every imported module again and again
     signal.signal(signal.SIGTERM, _terminate)
     try:
         yield

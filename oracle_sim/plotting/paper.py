@@ -10,6 +10,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from oracle_sim import files, labels
@@ -20,6 +21,7 @@ POINTS = 8
 _STYLE: Any = {
     **dict.fromkeys(("font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"), POINTS),
     **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), POINTS),
+    "font.family": ["DejaVu Serif", "DejaVu Sans"],  # both come with matplotlib
     "pdf.fonttype": 42,  # publishers reject the default, Type 3
     "ps.fonttype": 42,
     "text.parse_math": False,  # a user's label stays text, and no script shrinks below 8 pt
@@ -30,6 +32,8 @@ _STYLE: Any = {
     "lines.linewidth": 1.1,
     "lines.markersize": 3.8,
     "hatch.linewidth": 0.5,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "savefig.dpi": 300,
 }
 
@@ -48,6 +52,7 @@ def canvas(width: str = "one", columns: int = 1) -> list[Axes]:
         raise ValueError(f"width={width!r} is unknown. Choose 'one' or 'two' columns.")
     with mpl.rc_context(_STYLE):
         figure = _PaperFigure(figsize=INCHES[width], layout="constrained")
+        FigureCanvasAgg(figure)  # keeps one renderer, and so its measurements of text
         return list(figure.subplots(1, columns, squeeze=False)[0])
 
 
@@ -55,8 +60,10 @@ def save(figure: Figure, stem: str | Path) -> bytes:
     """Write `stem`.png and `stem`.pdf, reproducibly, and return the PNG."""
     png, pdf, layout = io.BytesIO(), io.BytesIO(), figure.get_layout_engine()
     with mpl.rc_context(_STYLE):
+        if layout:  # laid out once here, the figure is drawn twice and not four times
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
-        figure.set_layout_engine("none")  # laying out once is half the time
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         figure.set_layout_engine(layout)
     files.write(Path(f"{stem}.png"), png.getvalue())

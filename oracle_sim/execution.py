@@ -49,14 +49,19 @@ class Execution:
         changeable = ("replicates", "precision", "confidence", "shards")
         return replace(self._stored, **{name: getattr(request, name) for name in changeable})
 
-    def _compute(self, plan: Plan, number: int, gaps: list[Span]) -> Iterator[tuple[Span, Tally]]:
+    def arguments(self, plan: Plan, number: int) -> Any:
+        """The kernel's sampler, solver and cells for a part. One part's tables are held at a time."""
+        if number not in self._arguments:
+            part = plan.parts[number]
+            sampler = self.bench.sampler(plan.method, part.n, part.S[0], plan.seed)
+            self._arguments = {number: (sampler, self.bench.solver, self.bench.cells(part))}
+        return self._arguments[number]
+
+    def tallies(self, plan: Plan, number: int, gaps: list[Span]) -> Iterator[tuple[Span, Tally]]:
         """The tallies of spans that fill the gaps, in order."""
         if not gaps:
             return
         part, work = plan.parts[number], sum(stop - start for start, stop in gaps)
-        if number not in self._arguments:  # one part's tables at a time
-            sampler = self.bench.sampler(plan.method, part.n, part.S[0], plan.seed)
-            self._arguments = {number: (sampler, self.bench.solver, self.bench.cells(part))}
         seconds, searching = self.request.seconds_each(part.cells), self.bench.solver.brackets
         # A call never crosses a stored block's end, so a batch need not be longer than most blocks.
         usual = plan.total(part) // (16 if self.folder else self.engine.threads)
@@ -66,7 +71,7 @@ class Execution:
         )
         size = self.engine.span_size(shape, seconds, work)
         spans = ((at, min(at + size, stop)) for start, stop in gaps for at in range(start, stop, size))
-        yield from self.engine.tallies(self._arguments[number], shape, spans)
+        yield from self.engine.tallies(self.arguments(plan, number), shape, spans)
 
     def run(self, config: dict[str, Any], progress: Progress = lambda computed, stored: None) -> Result:
         plan = self.plan()
@@ -87,7 +92,7 @@ class Execution:
 
     def _in_memory(self, plan: Plan, progress: Progress, number: int, start: int, stop: int) -> Tally | None:
         merged = None
-        for _, piece in self._compute(plan, number, [(start, stop)]):
+        for _, piece in self.tallies(plan, number, [(start, stop)]):
             merged = tally.merge(merged, piece)
             progress(tally.replicates(piece), 0)
         return merged
@@ -113,7 +118,7 @@ class Execution:
                 else:
                     unfinished[block.start + tally.replicates(record)] = block, record
         gaps = [(at, block.stop) for at, (block, _) in unfinished.items()]
-        for (first, end), piece in self._compute(plan, number, gaps):
+        for (first, end), piece in self.tallies(plan, number, gaps):
             block, record = unfinished.pop(first)
             record = tally.merge(record, piece)
             assert record is not None

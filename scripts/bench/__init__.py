@@ -1,0 +1,1 @@
+"""The baselines and the rows of scripts/benchmark.py."""

@@ -1,0 +1,85 @@
+"""Our side of each comparison, and the clock."""
+
+import inspect
+import time
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+import oracle_sim as osim
+from oracle_sim import request, tally
+from oracle_sim.execution import Execution
+from oracle_sim.lanes import fold, keep
+from oracle_sim.sampling.bits import Stream
+from oracle_sim.sampling.multinomial import Multinomial
+
+BATCH = 4096
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def race(*works: Callable[[], Any], rounds: int = 5) -> list[float]:
+    """The best time of each. They take turns, so that a slow spell of the machine falls on all."""
+    return [
+        min(times) for times in zip(*([seconds(work) for work in works] for _ in range(rounds)), strict=True)
+    ]
+
+
+def agree(what: str, error: float, allowed: float) -> None:
+    if not error <= allowed:
+        raise SystemExit(f"The two sides disagree on {what}: by {error:.3g}, where {allowed:.3g} is allowed.")
+
+
+def draw_and_add(sampler: Multinomial, batches: Array) -> Array:
+    """The total count of each cell. Adding them up keeps the compiler from skipping the draws."""
+
+    def one_batch(number: Array, total: Array) -> Array:
+        counts = keep(sampler.draw(keep(number * BATCH + jnp.arange(BATCH))).counts)
+        return total + fold(counts.astype(float), axis=2)
+
+    return lax.fori_loop(0, batches, one_batch, jnp.zeros((len(sampler.cell) // 2, 2)))
+
+
+def bits_alone(key: Array, words: Array) -> Array:
+    """`words` random words for each replicate of a batch."""
+    index = keep(jnp.arange(BATCH) + words)
+    return lax.fori_loop(
+        0, words, lambda i, x: x ^ Stream(key, index, i).words(0), jnp.zeros(BATCH, jnp.uint64)
+    )
+
+
+def stock_multinomial(key: Array, n: Array, p: Array) -> Array:
+    return jax.vmap(lambda own: jax.random.multinomial(own, n, p))(jax.random.split(key, BATCH))
+
+
+class Job:
+    """What `simulate` does for one n, with the first call's one-off costs timed apart."""
+
+    def __init__(self, problem: osim.Problem, device: str = "cpu", **arguments: Any) -> None:
+        defaults = {name: x.default for name, x in inspect.signature(osim.simulate).parameters.items()}
+        names = list(inspect.signature(request.check).parameters)[1:]
+        asked = request.check(problem, **{name: (defaults | arguments)[name] for name in names})
+        self.replicates, self._execution = asked.replicates, Execution(asked, device, None, None)
+        self.engine, self.bench = self._execution.engine, self._execution.bench
+        start = time.perf_counter()
+        self.plan = self._execution.plan()
+        self.part = self.plan.parts[0]
+        self.sampler = self._execution.arguments(self.plan, 0)[0]
+        self.preparation = time.perf_counter() - start
+        self.compilation = seconds(lambda: self.run(1))
+
+    def run(self, replicates: int | None = None) -> Any:
+        pieces = self._execution.tallies(self.plan, 0, [(0, replicates or self.replicates)])
+        return reduce(tally.merge, (piece for _, piece in pieces))
+
+    @property
+    def setup(self) -> str:
+        return f"preparation {self.preparation:.2f} s, compilation {self.compilation:.1f} s"

@@ -114,7 +114,7 @@ def _add(state: Arrays, observed: _Observed, index: Array, live: Array, weights:
         # Sums are taken around the first replicate's value, so a constant has exactly no variance.
         shift = state[f"shift/{name}"]
         shift = state[f"shift/{name}"] = keep(jnp.where(jnp.isnan(shift), x[:, 0], shift))
-        away = keep(x - shift[:, None])
+        away = x - shift[:, None]
         new[f"mean/{name}"] = jnp.stack([total(w * away) for w in weights])
         new[f"spread/{name}"] = jnp.stack([total(w * away * away) for w in weights])
     for name, x in observed.bins.items():

@@ -19,6 +19,12 @@ from oracle_sim.tally import Tally
 
 Span = tuple[int, int]
 _GPU_SPEEDUP = 64  # only sizes the calls
+_CPU_OPTIONS = {
+    # The first pass would drop `lanes.keep` before the compiler fuses, which makes the solvers ten times
+    # slower. The second cannot compile a loop in which one is left.
+    "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
+    "xla_cpu_prefer_vector_width": 512,  # where the processor has such registers
+}
 
 
 def _power_of_two(value: float, low: int, high: int) -> int:
@@ -52,11 +58,7 @@ def keep_compilations() -> None:
 @cache
 def _jit(function: Callable[..., Any], platform: str) -> Any:
     """Once per process, so that every job of a sweep shares its compilations."""
-    # The first pass would drop `lanes.keep` before the CPU compiler fuses, which makes the solvers ten
-    # times slower. The second cannot compile a loop in which one is left.
-    passes = "cse_barrier_expander,small-while-loop-hoisting"
-    options = {"xla_disable_hlo_passes": passes} if platform == "cpu" else None
-    return jax.jit(function, compiler_options=options)
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if platform == "cpu" else None)
 
 
 @cache
@@ -110,7 +112,7 @@ class Engine:
         elif searching:  # many tasks keep the lanes busy, but a signal waits for the call
             batch = tile = _power_of_two(min(8 / seconds, max(work, 256)), 8, 2048)
         else:
-            tile = _power_of_two(2**21 / size, 16, 1024)
+            tile = _power_of_two(1.3e6 / size, 16, 1024)
             batch = _power_of_two(min(2**27 / size, max(work, 1024)), tile, 4096)
         if batch_size is not None:
             if batch_size * size > 2**34:

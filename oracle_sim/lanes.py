@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-_FAN_IN = 8
+_FAN_INS = (8, 10, 9, 12, 7, 6, 5)  # the first that divides the axis leaves no remainder to add
 Tree = TypeVar("Tree")
 
 
@@ -26,7 +26,7 @@ def fold(x: Array, axis: int = 0, op: Callable[[Array, Array], Array] = jnp.add)
     size = x.shape[axis]
     if size == 1:
         return jnp.squeeze(x, axis)
-    parts = min(_FAN_IN, size)
+    parts = next((k for k in _FAN_INS if size % k == 0), _FAN_INS[0]) if size > max(_FAN_INS) else size
     step = size // parts
     slices = [lax.slice_in_dim(x, i * step, (i + 1) * step, axis=axis) for i in range(parts)]
     head = fold(keep(reduce(op, slices)), axis, op)

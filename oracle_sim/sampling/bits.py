@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from numpy.typing import NDArray
 
 from oracle_sim.lanes import keep
@@ -36,7 +36,9 @@ class Stream(NamedTuple):
 
         Written out in 64-bit lanes it is one vectorized pass; JAX's own generators loop on the CPU.
         """
-        index = self.index.astype(jnp.uint64)
+        # Tied to the turn, the first rounds cannot be hoisted out of a loop into passes of their own.
+        index, turn = lax.optimization_barrier((self.index, turn))
+        index = index.astype(jnp.uint64)
         a, b, c, d = index, index >> 32, jnp.asarray(self.link, jnp.uint64), jnp.asarray(turn, jnp.uint64)
         for first, second in self.key:  # only the low halves of a, b, c and d count
             left, right = (a & _LOW) * _MULTIPLIERS[0], (c & _LOW) * _MULTIPLIERS[1]

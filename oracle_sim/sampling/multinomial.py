@@ -69,7 +69,7 @@ class Multinomial:
     key: Array
     n: Array
     cell: Array  # (2m,) the cell that each link fills; the last takes what is left
-    p: Array  # (2m - 1,)
+    p: Array  # (2m,)
     tables: Tables | None
 
     def draw(self, index: Array) -> Draws:
@@ -79,12 +79,12 @@ class Multinomial:
             if self.tables is None:
                 drawn = binomial(stream, trials.astype(float), p, 1 - p).astype(jnp.int32)
             else:
-                drawn = keep(self.tables.draw(stream, p, trials))
+                drawn = self.tables.draw(stream, p, trials)
+            drawn = keep(jnp.where(p < 1, drawn, trials))
             return put_row(counts, self.cell[link], drawn), trials - drawn
 
         start = jnp.zeros((len(self.cell), len(index)), jnp.int32), jnp.full(len(index), self.n, jnp.int32)
-        counts, rest = lax.fori_loop(0, len(self.p), one_link, start)
-        return Draws(put_row(counts, self.cell[-1], rest).reshape(-1, 2, len(index)), None)
+        return Draws(lax.fori_loop(0, len(self.cell), one_link, start)[0].reshape(-1, 2, len(index)), None)
 
 
 def _lay_out(n: int, p: Floats, used: Floats) -> tuple[alias.Ints, alias.Ints, int]:
@@ -128,7 +128,7 @@ def _tabulate(n: int, p: Floats, used: Floats) -> Tables | None:
     start = np.maximum((trials * p).astype(np.int64) - digit.below, 0)
     entries = np.zeros(min(length for length in _TABLE_LENGTHS if length >= size), np.uint64)
     alias.fill(entries, digit.offset + (row << digit.width_bits), 1 << digit.width_bits, trials, p, start)
-    return Tables(entries, digits, depth)
+    return Tables(entries, np.pad(digits, [(0, 1), (0, 0), (0, 0)]), np.append(depth, 0))  # the last link draws nothing
 
 
 def multinomial(probabilities: Floats, n: int, seed: int) -> Multinomial:
@@ -136,4 +136,4 @@ def multinomial(probabilities: Floats, n: int, seed: int) -> Multinomial:
     mass = probabilities.ravel()[cell]
     p = (mass / np.cumsum(mass[::-1])[::-1])[:-1]
     tables = _tabulate(n, p, used=np.append(0, np.cumsum(mass[:-2])))
-    return Multinomial(bits.root_key(seed, n), np.int32(n), cell, p, tables)
+    return Multinomial(bits.root_key(seed, n), np.int32(n), cell, np.append(p, 1.0), tables)

@@ -104,6 +104,7 @@ class WaterFilling(_Separable):
 
     def _best_gains(self, gains: Array, capacities: Array) -> Array:
         squares, everything = keep(gains**2), fold(gains)
+        dry = _dry(squares)
 
         def binding(state: _Level, capacity: Array) -> tuple[_Level, Array]:
             level2, full, rest = state = _lower_level(squares, capacity, state)
@@ -111,9 +112,12 @@ class WaterFilling(_Separable):
             return state, filled + jnp.sqrt(rest * greater(capacity - full, 0.0))
 
         def one_ball(state: _Level, capacity: Array) -> tuple[_Level, Array]:
-            return lax.cond(capacity < self.m, binding, lambda s, _: (s, everything), state, capacity)
+            def simple(state: _Level, capacity: Array) -> tuple[_Level, Array]:  # no u reaches 1, or all do
+                return state, jnp.where(capacity < self.m, jnp.sqrt(dry[2] * capacity), everything)
 
-        return lax.scan(one_ball, _dry(squares), capacities)[1]  # each ball starts from the last one's level
+            return lax.cond((capacity > 1) & (capacity < self.m), binding, simple, state, capacity)
+
+        return lax.scan(one_ball, dry, capacities)[1]  # each ball starts from the last one's level
 
     def log_patterns(self, radius: float) -> float:
         return self.m * math.log(3) if radius > 0 else 0.0

@@ -128,7 +128,9 @@ def _tabulate(n: int, p: Floats, used: Floats) -> Tables | None:
     start = np.maximum((trials * p).astype(np.int64) - digit.below, 0)
     entries = np.zeros(min(length for length in _TABLE_LENGTHS if length >= size), np.uint64)
     alias.fill(entries, digit.offset + (row << digit.width_bits), 1 << digit.width_bits, trials, p, start)
-    return Tables(entries, np.pad(digits, [(0, 1), (0, 0), (0, 0)]), np.append(depth, 0))  # the last link draws nothing
+    return Tables(
+        entries, np.pad(digits, [(0, 1), (0, 0), (0, 0)]), np.append(depth, 0)
+    )  # the last link draws nothing
 
 
 def multinomial(probabilities: Floats, n: int, seed: int) -> Multinomial:

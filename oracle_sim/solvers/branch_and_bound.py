@@ -52,8 +52,10 @@ class BranchAndBound(Solver):
         short = (1 - jnp.abs(score) / margin) / _SLIVER  # of the margin, in slivers
         outer = short <= 0.25
         in_jump = fold(~outer & (short < 0.75), op=jnp.logical_or)
-        # A pattern whose least norm is the radius, and is only approached, is not in the ball.
-        grazing = fold(~outer & (short < 4), op=jnp.logical_or) & (norm2 >= r**2 * (1 - 2 * ON_SPHERE))
+        # A pattern whose least norm is the radius, and is only approached, is not in the ball. The
+        # sphere's tolerance leaves room to slide along it, by the tolerance's square root.
+        near = margin - jnp.abs(score) < 3 * math.sqrt(ON_SPHERE) * r * self.space.geometry.kappa
+        grazing = fold(~outer & near, op=jnp.logical_or) & (norm2 >= r**2 * (1 - 2 * ON_SPHERE))
         return jnp.where(outer, jnp.sign(score) * margin, 0.0), ~in_jump & ~grazing, grazing
 
     def _losses(self, score: Array) -> tuple[Array, Array]:

@@ -108,8 +108,8 @@ def _visit(space: Space, witness: Witness, lanes: _Lanes, terms: Terms, lam: Arr
     alpha = keep(jnp.where(jnp.isnan(node.anchor), node.alpha, hull.kink_at(node.anchor)))
     left, right = hull.minimizers(alpha)
     free, target = keep(((left == right) | (lanes.entering != 0), jnp.where(lanes.entering > 0, right, left)))
-    # A node this old may be empty by a hair, which only one very long step can prove.
-    leap = lanes.age == 2 * len(alpha) + 10
+    # A node this old may be empty by a hair, which only a very long step can prove. Kinks may block a few.
+    leap = (lanes.age >= 2 * len(alpha) + 10) & (lanes.age < 3 * len(alpha) + 14)
     step = relaxation.ascend(geometry, hull, alpha, free, target, lam, r, leap)
     bound = keep(greater(step.bound, node.bound))
 
@@ -129,7 +129,7 @@ def _visit(space: Space, witness: Witness, lanes: _Lanes, terms: Terms, lam: Arr
     worst, outlier = first_largest(keep(jnp.where(left == right, 0.0, miss)))
     precision = 1e-13 * r * geometry.kappa.max()
     solved = ~step.blocked & (worst <= precision)
-    stalled = lanes.age > 4 * len(score) + 20
+    stalled = lanes.age > 5 * len(score) + 24
     cut = branching.choose_cut(terms, hull, step, inside, left, right)
     # An optimum that is no real score settles nothing until the loss is fixed at every point.
     unreal = solved & ~valid & (fold(miss, op=greater) <= 10 * precision)

@@ -1,0 +1,40 @@
+"""What several test files share. One problem and one grid mean one compilation."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+import oracle_sim as osim
+
+ROOT = Path(__file__).parents[1]
+RAMP = osim.Problem(osim.families.example3(), osim.kernels.Delta(), osim.losses.Ramp())
+GRID = {"n": [30, 100], "lam": [0.01, 0.1], "R": [1, 2], "replicates": 5000}
+OVERRIDES = ["distribution=example3", *(f"{key}={value}".replace(" ", "") for key, value in GRID.items())]
+
+
+def zero_one(distribution):
+    return osim.Problem(distribution, osim.kernels.Delta(), osim.losses.ZeroOne())
+
+
+def assert_same(first, second):
+    assert not first.partial
+    assert not second.partial
+    for name in ("summary", "coverage", "slack_histogram"):
+        pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), rtol=1e-12, atol=1e-12)
+
+
+def start(command, *arguments, cwd, **environment):
+    line = [Path(sys.executable).with_name(command), *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(line, cwd=cwd, env=os.environ | environment, encoding="utf-8", **pipes)
+
+
+def run(command, *arguments, cwd, **environment):
+    """The installed command's output. It must succeed."""
+    process = start(command, *arguments, cwd=cwd, **environment)
+    out, errors = process.communicate()
+    assert process.returncode == 0, errors
+    return out

@@ -7,10 +7,10 @@ that a figure does not show is held at its middle value, which the title names.
 
 from oracle_sim.plotting.coverages import calibration, coverage, epsilon_ratio, epsilon_ratio_by_radius
 from oracle_sim.plotting.means import deviation, objective_by_lam, objective_by_R, rates
-from oracle_sim.plotting.paper import Plot, canvas, save
+from oracle_sim.plotting.paper import Plot, canvas, save, style
 from oracle_sim.plotting.slacks import pitfall_map, slack_distribution, slack_map, slack_split, tightness
 
-__all__ = ["FIGURES", "canvas", "save"]
+__all__ = ["FIGURES", "canvas", "save", "style"]
 
 FIGURES: list[Plot] = [
     coverage,

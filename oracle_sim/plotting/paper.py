@@ -4,6 +4,7 @@ import io
 import logging
 import textwrap
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from matplotlib.figure import Figure
 from oracle_sim import files, labels
 from oracle_sim.result import Result
 
-INCHES = {"one": (3.25, 2.9), "two": (6.5, 3.2)}
+INCHES = {"one": (3.25, 3.0), "two": (6.5, 2.7)}
 POINTS = 8
 _STYLE: Any = {
     **dict.fromkeys(("font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"), POINTS),
@@ -40,9 +41,14 @@ _STYLE: Any = {
 logging.getLogger("fontTools").setLevel(logging.WARNING)  # it reports every glyph that it embeds
 
 
+def style() -> AbstractContextManager[Any]:
+    """The figures' fonts and line widths, for whatever is drawn or saved inside the `with` block."""
+    return mpl.rc_context(_STYLE)
+
+
 class _PaperFigure(Figure):
     def savefig(self, *args: Any, **kwargs: Any) -> None:
-        with mpl.rc_context(_STYLE):  # the font type is read when saving
+        with style():  # the font type is read when saving
             super().savefig(*args, **kwargs)
 
 
@@ -50,8 +56,10 @@ def canvas(width: str = "one", columns: int = 1) -> list[Axes]:
     """Empty axes, side by side on a figure "one" or "two" columns wide."""
     if width not in INCHES:
         raise ValueError(f"width={width!r} is unknown. Choose 'one' or 'two' columns.")
-    with mpl.rc_context(_STYLE):
-        figure = _PaperFigure(figsize=INCHES[width], layout="constrained")
+    with style():
+        figure = _PaperFigure(
+            figsize=(INCHES[width][0], INCHES["one" if columns > 1 else width][1]), layout="constrained"
+        )
         FigureCanvasAgg(figure)  # keeps one renderer, and so its measurements of text
         return list(figure.subplots(1, columns, squeeze=False)[0])
 
@@ -59,7 +67,7 @@ def canvas(width: str = "one", columns: int = 1) -> list[Axes]:
 def save(figure: Figure, stem: str | Path) -> bytes:
     """Write `stem`.png and `stem`.pdf, reproducibly, and return the PNG."""
     png, pdf, layout = io.BytesIO(), io.BytesIO(), figure.get_layout_engine()
-    with mpl.rc_context(_STYLE):
+    with style():
         if layout:  # laid out once here, the figure is drawn twice and not four times
             layout.execute(figure)
             figure.set_layout_engine(None)
@@ -121,9 +129,11 @@ class Plot:
     def name(self) -> str:
         return self.draw.__name__
 
+    def description(self, result: Result) -> str:
+        return " ".join((self.draw.__doc__ or "").split()).format(level=labels.level(result))
+
     def caption(self, result: Result) -> str:
-        text = " ".join((self.draw.__doc__ or "").split()).format(level=labels.level(result))
-        return f"{text} {labels.simulated(result)}"
+        return f"{self.description(result)} {labels.simulated(result)}"
 
     def __call__(self, result: Result, ax: Axes | None = None, *, width: str = "one", **cell: Any) -> Figure:
         result = result.select(**cell)
@@ -132,7 +142,7 @@ class Plot:
                 f"the figure {self.name} needs {lacking}, which the result lacks. Simulate with that."
             )
         ax = ax or canvas(width)[0]
-        with mpl.rc_context(_STYLE):
+        with style():
             flags = ["PARTIAL"] * result.partial + ["bracketed"] * bool(result.summary.open_gaps.any())
             title = "; ".join(filter(None, [self.draw(result, ax), *flags]))
             ax.set_title(textwrap.fill(title, _characters(ax)), parse_math=False)

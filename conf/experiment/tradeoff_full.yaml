@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - tradeoff
+  - _self_
+
+replicates: 1e7

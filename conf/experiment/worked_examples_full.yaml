@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - worked_examples
+  - _self_
+
+replicates: 1e8

@@ -1,0 +1,20 @@
+"""Coverage and calibration.
+
+Every bound covers nearly always. What tells them apart is the true failure probability, on a log axis.
+"""
+
+from study import Study
+
+from oracle_sim import plotting
+from oracle_sim.report import tables
+
+
+def build(study: Study) -> None:
+    (result,) = study.simulate()
+    study.plot(plotting.calibration, result, n=200)
+    study.pair(
+        "coverage",
+        (plotting.coverage, result.select(delta=0.5)),
+        (plotting.epsilon_ratio, result.select(delta=0.05)),
+    )
+    study.table("failure", tables.coverage(result.select(n=200, delta=[1e-3, 0.05, 0.5])))

@@ -1,0 +1,39 @@
+"""Kernels compared on real data.
+
+On the Titanic counts, the kernel sets both terms of the bound: how low the oracle is, and how wide the deviation.
+"""
+
+from study import Study
+
+import oracle_sim as osim
+from oracle_sim.plotting import marks
+from oracle_sim.report import tables
+
+
+def build(study: Study) -> None:
+    results = study.simulate()
+    with osim.plotting.style():
+        left, right = osim.plotting.canvas("two", columns=2)
+        for place, result in enumerate(results):
+            rows, look = result.summary, marks.style(place)
+            deviations = marks.deviations(result, rows)
+            marks.series(left, rows.n, *deviations, label=result.problem.kernel.name, **look)
+            marks.series(right, rows.n, *(rows.oracle + 2 * x for x in deviations), **look)
+        for ax, label in ((left, "mean deviation"), (right, "oracle + 2 × mean deviation")):
+            marks.grid_axis(ax, "n", rows.n)
+            ax.set_ylabel(label)
+        left.legend(frameon=False)
+    about = (
+        f"Distribution {result.problem.distribution}, ramp loss, λ = {rows.lam[0]:g}, R = {rows.R[0]:g}, default "
+        f"kernel parameters; {rows.replicates[0]:,} Monte Carlo replicates per cell. Data: {result.problem.distribution.source}."
+    )
+    study.figure(
+        "bound", left.figure, f"The deviation and the bound for five kernels, with 95% intervals. {about}"
+    )
+    each = [tables.summary(result.select(n=1000)).columns for result in results]
+    columns = {"kernel": [result.problem.kernel.name for result in results]}
+    columns |= {name: [own[name][0] for own in each] for name in each[0] if name not in ("n", "λ", "R")}
+    study.table(
+        "summary",
+        tables.Table(f"At n = 1000, with standard errors in parentheses. {about}", columns, ("kernel",)),
+    )

@@ -1,0 +1,52 @@
+#!/usr/bin/env python
+"""Rebuild the studies' figures and tables, and typeset them if pdflatex is installed."""
+
+import argparse
+import shutil
+import subprocess
+from importlib import import_module
+from pathlib import Path
+
+from study import Study
+
+from oracle_sim.report import latex
+
+STUDIES = ("worked_examples", "calibration", "tradeoff", "rates", "pitfall", "sharpness", "kernels")
+PREAMBLE = r"""\documentclass{article}
+\usepackage[letterpaper,margin=1in]{geometry}
+\usepackage{booktabs,longtable,graphicx}
+\renewcommand{\topfraction}{1}\renewcommand{\bottomfraction}{1}\renewcommand{\textfraction}{0}
+\begin{document}"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=STUDIES, default=STUDIES)
+    parser.add_argument("--size", choices=["quick", "full"], default="quick")
+    parser.add_argument("--out", type=Path, default=Path("paper"))
+    arguments = parser.parse_args()
+    folder, document = arguments.out / arguments.size, [PREAMBLE]
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in arguments.only:
+        script, study = import_module(name), Study(name, arguments.size, folder)
+        title, _, line = str(script.__doc__).partition("\n\n")
+        print(title, flush=True)
+        script.build(study)
+        document += [
+            rf"\section{{{latex.text(title.rstrip('.'))}}}",
+            latex.text(line),
+            "",
+            *study.body,
+            r"\clearpage",
+        ]
+    (folder / "paper.tex").write_text("\n".join([*document, r"\end{document}", ""]), encoding="utf-8")
+    if not shutil.which("pdflatex"):
+        print(f"Figures and tables are in {folder}. Install pdflatex to typeset paper.tex there.")
+        return
+    command = ["pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex"]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    print(f"The paper is {folder / 'paper.pdf'}")
+
+
+if __name__ == "__main__":
+    main()

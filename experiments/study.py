@@ -1,0 +1,66 @@
+"""What the studies share: running their preset, and adding figures and tables to the paper."""
+
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+import oracle_sim as osim
+from oracle_sim.report import latex
+from oracle_sim.report.tables import Table
+
+
+@dataclass
+class Study:
+    name: str
+    size: str
+    folder: Path
+    body: list[str] = field(default_factory=list)  # LaTeX
+
+    def simulate(self) -> list[osim.Result]:
+        """A Result for each job of the preset. Runs that are already stored are not computed again."""
+        preset, out = self.name + "_full" * (self.size == "full"), Path("runs", self.name)
+        command = [
+            Path(sys.executable).with_name("oracle-sim"),
+            "-m",
+            f"experiment={preset}",
+            f"out={out}",
+            "figures=false",
+        ]
+        done = subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.PIPE, encoding="utf-8")
+        places = [
+            line.removeprefix("Files are in ")
+            for line in done.stdout.splitlines()
+            if line.startswith("Files are in ")
+        ]
+        return [osim.load(self.folder / place) for place in places]
+
+    def figure(self, name: str, figure: Figure, caption: str) -> None:
+        stem = f"figures/{self.name}_{name}"
+        osim.plotting.save(figure, self.folder / stem)
+        self.body.append(
+            rf"\begin{{figure}}[htbp]\centering\includegraphics{{{stem}.pdf}}\caption{{{latex.text(caption)}}}\end{{figure}}"
+        )
+
+    def plot(self, plot: Any, result: osim.Result, width: str = "two", **cell: Any) -> None:
+        self.figure(plot.name, plot(result, width=width, **cell), plot.caption(result))
+
+    def pair(self, name: str, left: tuple[Any, osim.Result], right: tuple[Any, osim.Result]) -> None:
+        """Two plots side by side, each of its own result."""
+        for ax, (plot, result) in zip(osim.plotting.canvas("two", columns=2), (left, right), strict=True):
+            figure = plot(result, ax)
+        texts = [plot.description(result) for plot, result in (left, right)]
+        facts = [osim.labels.simulated(result) for _, result in (left, right)]
+        sides = (
+            pair[0] if pair[0] == pair[1] else f"Left: {pair[0]} Right: {pair[1]}" for pair in (texts, facts)
+        )
+        self.figure(name, figure, " ".join(sides))
+
+    def table(self, name: str, table: Table) -> None:
+        path = self.folder / "tables" / f"{self.name}_{name}.tex"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(latex.table(table), encoding="utf-8")
+        self.body.append(rf"\input{{tables/{path.name}}}")

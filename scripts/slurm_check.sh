@@ -1,0 +1,91 @@
+#!/usr/bin/env bash
+# Run a sharded sweep on a real one-node Slurm, preempt a task, and compare the result with a local run.
+# Needs root, Debian's slurmctld, slurmd, slurm-client, munge and iproute2, and oracle_sim[cluster] on PATH.
+set -euo pipefail
+
+# Slurm's daemons bind every address, so they get a network of their own with nothing but loopback.
+if [[ ${1:-} != --inside ]]; then exec unshare --net "$BASH" "$0" --inside; fi
+[[ $(ip -o link show up | grep -cv ' lo:') == 0 ]] || { echo "Run this without --inside." >&2; exit 1; }
+ip link set lo up
+ip addr add 127.0.0.2/8 dev lo  # name lookup needs a second address
+
+scratch=$(mktemp -d) host=$(hostname -s) daemons=()
+finish() {
+    status=$?
+    [[ $status == 0 ]] || tail -n 20 "$scratch"/*.log "$scratch"/sweep/.submitit/*/*.err >&2 || true
+    timeout 10 scancel --user root 2>/dev/null || true
+    kill "${daemons[@]}" 2>/dev/null || true
+    wait
+    rm -rf "$scratch"
+    exit $status
+}
+trap finish EXIT
+await() {
+    for _ in $(seq 1800); do eval "$2" && return; sleep 0.5; done
+    echo "Timed out waiting for $1." >&2
+    return 1
+}
+
+cd "$scratch"
+chmod 755 .
+mkdir state spool
+export SLURM_CONF=$scratch/slurm.conf XDG_CACHE_HOME=$scratch/cache
+cat >slurm.conf <<CONF
+ClusterName=check
+SlurmctldHost=$host(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket=$scratch/munge.sock,cred_expire=10
+StateSaveLocation=$scratch/state
+SlurmdSpoolDir=$scratch/spool
+SlurmctldPidFile=$scratch/slurmctld.pid
+SlurmdPidFile=$scratch/slurmd.pid
+ProctrackType=proctrack/linuxproc
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+GresTypes=gpu
+NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:2
+PartitionName=p Nodes=ALL Default=YES State=UP
+CONF
+# Two stand-ins for GPUs, so that Slurm schedules the preset's own request. The tasks compute on the CPU.
+touch gpu0 gpu1
+echo "Name=gpu File=$scratch/gpu[0-1]" >gres.conf
+
+(umask 077 && head -c 128 /dev/urandom >munge.key)
+munged --foreground --force --socket "$scratch/munge.sock" --key-file munge.key --pid-file munge.pid \
+    --seed-file munge.seed >munge.log 2>&1 &
+daemons+=($!)
+await "munge" '[[ -S munge.sock ]]'
+slurmctld -D >slurmctld.log 2>&1 &
+daemons+=($!)
+slurmd -D >slurmd.log 2>&1 &
+daemons+=($!)
+await "the node" '[[ $(sinfo -h -o %T 2>/dev/null) == idle ]]'
+
+sweep=(distribution=example3 n=30,100 'lam=[0.01,0.1]' 'R=[1,2]' replicates=1e8 device=cpu figures=false)
+oracle-sim -m launcher=slurm "${sweep[@]}" 'shard=range(2)' shards=2 out=sweep >submit.log 2>&1 &
+submitter=$!
+await "the first blocks" 'compgen -G "sweep/*/blocks/*.zip" >/dev/null'
+kill -HUP $submitter
+echo "Submitted, and logged out."
+
+task=$(squeue -h -r -t RUNNING -o %i | head -n 1)
+scancel --signal=USR2 "$task"
+echo "Preempted task $task."
+await "the queue to empty" '[[ -z $(squeue -h) ]]'
+grep -h Resumed sweep/.submitit/"$task"/*.out || { echo "The preempted task did not resume." >&2; exit 1; }
+
+oracle-report sweep
+oracle-sim -m "${sweep[@]}" out=local >local.log
+python - <<'PYTHON'
+import pandas as pd
+
+import oracle_sim as osim
+
+local = osim.load("local")
+for name in ("summary", "coverage"):
+    pd.testing.assert_frame_equal(pd.read_csv(f"sweep/{name}.csv"), getattr(local, name), False, rtol=1e-12, atol=1e-12)
+assert len(local.summary) == 8 and (local.summary.replicates == 10**8).all()
+print("The merged Slurm sweep equals the local run.")
+PYTHON

@@ -1,6 +1,6 @@
 """Kernels compared on real data.
 
-On the Titanic counts, the kernel sets both terms of the bound: how low the oracle is, and how wide the deviation.
+On the Titanic counts, the kernel sets both terms of the bound: the oracle and the deviation.
 """
 
 from study import Study
@@ -24,8 +24,9 @@ def build(study: Study) -> None:
             ax.set_ylabel(label)
         left.legend(frameon=False)
     about = (
-        f"Distribution {result.problem.distribution}, ramp loss, λ = {rows.lam[0]:g}, R = {rows.R[0]:g}, default "
-        f"kernel parameters; {rows.replicates[0]:,} Monte Carlo replicates per cell. Data: {result.problem.distribution.source}."
+        f"Distribution {result.problem.distribution}, ramp loss, λ = {rows.lam[0]:g}, R = {rows.R[0]:g}, "
+        f"default kernel parameters; {rows.replicates[0]:,} Monte Carlo replicates per cell. Data: "
+        f"{result.problem.distribution.source}."
     )
     study.figure(
         "bound", left.figure, f"The deviation and the bound for five kernels, with 95% intervals. {about}"

@@ -16,6 +16,7 @@ PREAMBLE = r"""\documentclass{article}
 \usepackage[letterpaper,margin=1in]{geometry}
 \usepackage{booktabs,longtable,graphicx}
 \renewcommand{\topfraction}{1}\renewcommand{\bottomfraction}{1}\renewcommand{\textfraction}{0}
+\makeatletter\setlength{\@fptop}{0pt}\makeatother
 \begin{document}"""
 
 

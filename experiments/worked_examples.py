@@ -67,9 +67,9 @@ def build(study: Study) -> None:
         "P(D ≤ ε)",
     ]
     caption = (
-        "The printed deviation D and bound of each worked example under zero-one loss, against their exact values on "
-        "the printed sample. The last column is exact for n = 100, and a Monte Carlo estimate from "
-        f"{results[2].plan.replicates:,} replicates, with its 95% interval, for n = 1000."
+        "The printed deviation D and bound of each worked example under zero-one loss, against their exact "
+        "values on the printed sample. The last column is exact for n = 100, and a Monte Carlo estimate "
+        f"from {results[2].plan.replicates:,} replicates, with its 95% interval, for n = 1000."
     )
     study.table(
         "printed",

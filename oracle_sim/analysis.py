@@ -1,7 +1,6 @@
 """The inequality on one sample."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -96,7 +95,8 @@ def _own_comparator(problem: Problem, values: ArrayLike) -> Witness:
         theta = np.linalg.lstsq(features, score)[0]
         if np.abs(features @ theta - score).max() > 1e-8 * np.abs(score).max():
             raise ValueError(
-                f"comparator={score.tolist()!s:.60} is no score of {problem.kernel}. Give one in the range of K."
+                f"comparator={score.tolist()!s:.60} is no score of {problem.kernel}. Give one in the range "
+                "of K."
             )
     return Witness(score, np.where(score < 0, -1, 1), problem.loss(score), float(theta @ theta), True)
 
@@ -132,10 +132,10 @@ def analyze(
         problem, choice.name, S, checks.whole("node_budget", node_budget, 1, 10**12), Engine(device)
     )
 
-    def supremum(radius: float) -> tuple[Optimum, Any]:
+    def supremum(radius: float) -> tuple[Optimum, float]:
         """The better side, and a proved upper value."""
         sides = [bench.minimize(sign * (P - Pn), 0, radius) for sign in (-1, 1)]
-        return min(sides, key=lambda side: float(side.upper)), max(-side.lower for side in sides)
+        return min(sides, key=lambda side: float(side.upper)), max(-float(side.lower) for side in sides)
 
     def objective(weights: Floats, witness: Witness) -> float:
         return float((weights * witness.losses).sum() + lam * witness.norm2)
@@ -165,7 +165,7 @@ def analyze(
         **theorem.split(value, deviation, J, Jn, objective(Pn, _witness(oracle))),
         pitfall=bool(theorem.fails(value, above_R, J)),
         violation=bool(theorem.fails(value + eta, above_S, J)),
-        gap=float(max(0, eta, value - oracle.lower, above_S - deviation, above_R - deviation_at_R)),
+        gap=float(max(0, eta, value - float(oracle.lower), above_S - deviation, above_R - deviation_at_R)),
         comparator=g,
         comparator_objective=objective(P, g),
         comparator_in_ball=g.norm2 <= R**2 * (1 + ON_SPHERE + ROUNDING),

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
 
 # Slack, pitfall, coverage and ties compare to this; 1e-9 would swallow an atom at n = 1e9.
 ROUNDING = 1e-12
@@ -57,7 +58,7 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 def listed(name: str, values: Any) -> list[Any]:
     """One value or several, as a list that is not empty."""
-    several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1)
+    several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1) != 0
     items = list(values) if several else [values]
     if not items:
         raise ValueError(f"{name} is empty, so there is nothing to compute. Give at least one value.")

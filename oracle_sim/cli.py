@@ -1,6 +1,7 @@
 """The commands: oracle-sim, oracle-report and oracle-explain."""
 
 import argparse
+import errno
 import gc
 import inspect
 import os
@@ -25,10 +26,10 @@ from yaml import YAMLError
 from oracle_sim import checks, config, engine, gathering, job, request, storage
 from oracle_sim.analysis import analyze
 from oracle_sim.execution import Execution
+from oracle_sim.explanation import explain
 from oracle_sim.plan import digest
 from oracle_sim.replicates import analyze_replicate, check_size
 from oracle_sim.report import tables, terminal
-from oracle_sim.report.explanation import explain
 from oracle_sim.run import TheoremViolated, load
 
 _CONFIGS = f"pkg://{config.PACKAGE}"
@@ -47,10 +48,15 @@ def _terminate(number: int, frame: FrameType | None) -> None:
 def _one_line(error: BaseException) -> str:
     """The cause and the way out, without Hydra's search path and type names."""
     if isinstance(error, OSError):
-        return f"cannot use {error.filename}: {error.strerror}. Free some space, or choose another out. {_RESUME}"
+        way_out = (
+            f"Free some space. {_RESUME}"
+            if error.errno in (errno.ENOSPC, errno.EDQUOT)
+            else "Choose another out."
+        )
+        return f"cannot use {error.filename}: {error.strerror}. {way_out}"
     text = str(error).split("Config search path")[0].split("    full_key")[0]
     if unknown := re.search(r"Could not override '(.*?)'\.\s+To append", text):
-        return f"the key {unknown[1]} is unknown. Check its spelling against --help, with the same groups chosen."
+        return f"the key {unknown[1]} is unknown. Add --help to see the keys of the groups chosen."
     if "See https://hydra.cc" in text or "LexerNoViableAlt" in text:
         text = (
             text.split("See https")[0] + """. Quote a value with special characters twice: 'key="a=b ~ë"'."""

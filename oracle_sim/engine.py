@@ -66,7 +66,8 @@ def sharded_kernel(mesh: jax.sharding.Mesh, shape: Shape) -> Callable[..., Any]:
     """`accumulate.tally_range` with a span of replicates for each device, and the results stacked."""
 
     def one_device(arguments: Any, spans: jax.Array) -> Any:
-        sums = accumulate.tally_range(*arguments, spans[0, 0], spans[0, 1], shape)
+        sampler, solver, cells = arguments
+        sums = accumulate.tally_range(sampler, solver, cells, spans[0, 0], spans[0, 1], shape)
         return {key: value[None] for key, value in sums.items()}
 
     each = PartitionSpec("devices")
@@ -117,7 +118,8 @@ class Engine:
         if batch_size is not None:
             if batch_size * size > 2**34:
                 raise ValueError(
-                    f"batch_size={batch_size} needs about {batch_size * size / 2**30:,.0f} GB. Lower it, or leave it out."
+                    f"batch_size={batch_size} needs about {batch_size * size / 2**30:,.0f} GB. Lower it, or "
+                    "leave it out."
                 )
             tile = min(tile, batch_size)
             batch = batch_size - batch_size % tile

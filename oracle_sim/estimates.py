@@ -179,8 +179,14 @@ class _Reader:
 def tables(plan: Plan, part: Part, tally: Tally, complete: bool) -> Tables:
     reader = _Reader(plan, part, _estimator(plan, tally, complete))
     lam_schedule, R_schedule = (np.array([cell[i] for cell in part.cells]) for i in (2, 3))
-    lead = {"n": part.n, "lam": part.lam, "R": part.R, "S": part.S, "replicates": tallies.replicates(tally)}
-    tail = {"lam_schedule": lam_schedule, "R_schedule": R_schedule, "partial": not complete}
+    lead: dict[str, Any] = {
+        "n": part.n,
+        "lam": part.lam,
+        "R": part.R,
+        "S": part.S,
+        "replicates": tallies.replicates(tally),
+    }
+    tail: dict[str, Any] = {"lam_schedule": lam_schedule, "R_schedule": R_schedule, "partial": not complete}
 
     def frame(cell: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
         before, after = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrik, betainccinv, betaincinv, ndtri
 
-from oracle_sim.checks import Floats
+from oracle_sim.checks import Floats, Mask
 from oracle_sim.tally import Tally, replicates
 
 # An importance-sampling estimate is reported once its event's effective sample size reaches this.
@@ -16,9 +16,9 @@ MIN_EFFECTIVE = 100
 
 
 class Estimate(NamedTuple):
-    value: Floats
-    low: Floats
-    high: Floats
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Estimator(ABC):
         """How many plain draws of the event the estimate is worth."""
 
     @abstractmethod
-    def resolved(self, sums: Floats) -> Floats:
+    def resolved(self, sums: Floats) -> Mask:
         """Whether the estimate says more than an upper limit."""
 
     def quantile_bins(self, tails: Floats, delta: float) -> Estimate:
@@ -61,7 +61,7 @@ class Estimator(ABC):
         return Estimate(*(_first(x <= delta * (1 + 1e-12)) for x in (value, low, high)))
 
 
-def _first(mask: Floats) -> Floats:
+def _first(mask: Mask) -> np.ndarray:
     return np.where(mask.any(axis=-1), mask.argmax(axis=-1), mask.shape[-1] - 1)
 
 
@@ -84,7 +84,7 @@ class MonteCarlo(Estimator):
     def effective(self, sums: Floats) -> Floats:
         return sums[0]
 
-    def resolved(self, sums: Floats) -> Floats:
+    def resolved(self, sums: Floats) -> Mask:
         return sums[0] > 0
 
     def quantile_bins(self, tails: Floats, delta: float) -> Estimate:
@@ -117,7 +117,7 @@ class Enumeration(Estimator):
     def effective(self, sums: Floats) -> Floats:
         return np.full(sums.shape[1:], np.nan)
 
-    def resolved(self, sums: Floats) -> Floats:
+    def resolved(self, sums: Floats) -> Mask:
         return np.full(sums.shape[1:], self.complete)
 
 
@@ -140,5 +140,5 @@ class Importance(Estimator):
     def effective(self, sums: Floats) -> Floats:
         return np.divide(sums[0] ** 2, sums[1], out=np.zeros(sums.shape[1:]), where=sums[1] > 0)
 
-    def resolved(self, sums: Floats) -> Floats:
+    def resolved(self, sums: Floats) -> Mask:
         return self.effective(sums) >= MIN_EFFECTIVE

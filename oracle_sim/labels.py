@@ -2,23 +2,25 @@
 
 import math
 
+import numpy as np
+
+from oracle_sim.problem import Problem
 from oracle_sim.result import Result
 
 SYMBOLS = {"n": "n", "lam": "λ", "R": "R", "S": "S", "delta": "δ"}
 
 
-def number(value: float, digits: int = 3) -> str:
-    if math.isnan(value):
-        return "–"
-    if math.isinf(value):
-        return "∞"
+def number(value: float, digits: int = 3, zeros: bool = False) -> str:
+    """Whole numbers in full, and others to `digits`, with trailing `zeros` if they are significant."""
+    if not math.isfinite(value):
+        return "–" if math.isnan(value) else "∞"
     if float(value).is_integer() and abs(value) < 1e6:
         return str(int(value))
-    text = f"{value:.{digits}g}"
-    mantissa, _, exponent = (text if abs(value) >= 1e-3 else f"{value:.{digits - 1}e}").partition("e")
-    if exponent and 0 < int(exponent) < 6:
-        return f"{float(text):.0f}"
-    return f"{float(mantissa):g}e{int(exponent)}" if exponent else text
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    plain = -3 <= int(exponent) < 6
+    text = f"{float(f'{mantissa}e{exponent}'):.{max(0, digits - 1 - int(exponent))}f}" if plain else mantissa
+    text = text if zeros or "." not in text else text.rstrip("0").rstrip(".")
+    return text if plain else f"{text}e{int(exponent)}"
 
 
 def setting(value: float) -> str:
@@ -44,11 +46,26 @@ def with_interval(value: float, low: float, high: float) -> str:
         return number(value, 5)
     size = math.log10(abs(value) / (high - low)) if value and math.isfinite(high) else 0
     digits = min(8, max(2, 2 + math.floor(size)))
-    return f"{number(value, digits)} [{number(low, digits)}, {number(high, digits)}]"
+    return "{} [{}, {}]".format(*(number(x, digits, zeros=True) for x in (value, low, high)))
 
 
 def level(result: Result) -> str:
     return f"{100 * result.plan.confidence:g}%"
+
+
+def problem_words(problem: Problem) -> str:
+    def words(role: str) -> str:
+        options = stored[role]
+        listed = (
+            f"{key} {', '.join(map(setting, np.ravel(x)))}"
+            for key, x in options.items()
+            if key not in ("name", "gram")
+        )
+        details = "; ".join(listed)
+        return f"{options['name'].replace('_', '-')} {role}" + f" ({details})" * bool(details)
+
+    stored = problem.settings()
+    return f"{problem.distribution}, {words('kernel')}, {words('loss')}"
 
 
 def simulated(result: Result) -> str:
@@ -61,7 +78,7 @@ def simulated(result: Result) -> str:
         "rare_event": f"{count} importance-sampled replicates per cell, seed {plan.seed}",
         "exact": "samples enumerated with their probabilities, so no sampling error",
     }[plan.method]
-    sentences = [f"Distribution {result.problem}; {method}."]
+    sentences = [f"Distribution {problem_words(result.problem)}; {method}."]
     if result.problem.distribution.source:
         sentences.append(f"Data: {result.problem.distribution.source}.")
     if summary.open_gaps.any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,8 @@ from jax import Array, lax
 
 _FAN_INS = (8, 10, 9, 12, 7, 6, 5)  # the first that divides the axis leaves no remainder to add
 Tree = TypeVar("Tree")
+# An array in a pytree that is built on the host from NumPy, and read in a kernel as a JAX array.
+Leaf = Any
 
 
 def keep(values: Tree) -> Tree:

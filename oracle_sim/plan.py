@@ -153,7 +153,7 @@ class Plan:
             return Part(n, [Cell(*cell) for cell in cells], oracle, lower, epsilon, outcomes)
 
         values = {field.name: stored[field.name] for field in fields(cls)}
-        return cls(
-            **values
-            | {"problem": Problem.from_dict(stored["problem"]), "parts": [part(**p) for p in stored["parts"]]}
+        values.update(
+            problem=Problem.from_dict(stored["problem"]), parts=[part(**p) for p in stored["parts"]]
         )
+        return cls(**values)

@@ -126,35 +126,32 @@ def _redraw(
     )
 
 
+def _cell_values(result: Result, row: Any, replicates: Any, device: str) -> Iterator[dict[str, np.ndarray]]:
+    index = np.arange(row.replicates) if replicates is None else _indices(row, replicates)
+    size = 256 if result.problem.distribution.m <= 4096 else 16
+    bench, batches = _redraw(result, row, index, size, device)
+    part = bench.part(int(row.n), [Cell(row.lam, row.R, row.lam_schedule, row.R_schedule)])
+    solver, cells = bench.engine.put((bench.solver, bench.cells(part)))
+    for number, (wanted, draws) in enumerate(batches):
+        live = np.arange(size) < wanted
+        found = {name: np.full(size, row[name]) for name in ("n", "lam", "R", "oracle")}
+        found["replicate"] = index[number * size : (number + 1) * size]
+        found |= bench.engine.call(values, solver, cells, draws.counts, live)
+        found["weight"] = 1.0 * live if draws.weight is None else np.asarray(draws.weight)
+        found["counts"] = np.transpose(draws.counts, (2, 0, 1))
+        yield {name: x[:wanted] for name, x in found.items()}
+
+
 def per_replicate(result: Result, replicates: Any = None, *, device: str = "auto", **cell: Any) -> Replicates:
     """The values of the `replicates` (indices; by default all) in the cells chosen by n, lam and R."""
     m, summary = result.problem.distribution.m, result.select(**cell).summary
     rows = [row for _, row in summary.iterrows()]
     each = len(replicates) if isinstance(replicates, Sized) and not isinstance(replicates, str) else 1
     check_size(int(summary.replicates.sum()) if replicates is None else len(rows) * each, m)
-    frames, counts, scores, predictions = [], [], [], []
-    for row in rows:
-        index = np.arange(row.replicates) if replicates is None else _indices(row, replicates)
-        bench, batches = _redraw(result, row, index, 256 if m <= 4096 else 16, device)
-        part = bench.part(int(row.n), [Cell(row.lam, row.R, row.lam_schedule, row.R_schedule)])
-        solver, cells, pieces = *bench.engine.put((bench.solver, bench.cells(part))), []
-        for wanted, draws in batches:
-            live = np.arange(draws.counts.shape[-1]) < wanted
-            found = bench.engine.call(values, solver, cells, draws.counts, live)
-            found |= {
-                "weight": 1.0 * live if draws.weight is None else draws.weight,
-                "counts": draws.counts.transpose(2, 0, 1),
-            }
-            pieces.append({name: x[:wanted] for name, x in found.items()})
-        joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-        for arrays, name in ((counts, "counts"), (scores, "score"), (predictions, "predictions")):
-            arrays.append(joined.pop(name))
-        lead = {"n": int(row.n), "lam": row.lam, "R": row.R, "replicate": index, "oracle": row.oracle}
-        frames.append(pd.DataFrame(lead | joined))
-    table = pd.concat(frames, ignore_index=True)
-    return Replicates(
-        table, np.concatenate(counts).astype(np.int64), np.concatenate(scores), np.concatenate(predictions)
-    )
+    pieces = [piece for row in rows for piece in _cell_values(result, row, replicates, device)]
+    columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    counts, scores, predictions = (columns.pop(name) for name in ("counts", "score", "predictions"))
+    return Replicates(pd.DataFrame(columns), counts.astype(np.int64), scores, predictions)
 
 
 def analyze_replicate(

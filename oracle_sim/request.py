@@ -155,7 +155,8 @@ class Request:
                 for n, cells in self.grid.items()
                 for c in cells
             ]
-            return f"{label} {digest([rounded(bound.epsilon(n, delta, ball)) for n, ball in balls for delta in self.deltas])}"
+            values = [rounded(bound.epsilon(n, delta, ball)) for n, ball in balls for delta in self.deltas]
+            return f"{label} {digest(values)}"
 
         distribution = problem["distribution"]
         return {
@@ -272,7 +273,8 @@ def check(
             else f"replicates={max(1, int(request.replicates * _PATIENCE / request.seconds))}"
         )
         raise ValueError(
-            f"branch-and-bound on {m} points would take about {request.seconds / 3600:,.1f} core-hours. One hour fits "
-            f"{smaller}, or fewer points or cells. To run it all the same, set solver=branch_and_bound."
+            f"branch-and-bound on {m} points would take about {request.seconds / 3600:,.1f} core-hours. One "
+            f"hour fits {smaller}, or fewer points or cells. To run it all the same, set "
+            "solver=branch_and_bound."
         )
     return request

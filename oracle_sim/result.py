@@ -87,7 +87,8 @@ def _idle_axes(result: Result) -> list[str]:
     varied = summary.groupby(["n", "lam"])[["S", "oracle"]].agg(lambda x: x.max() - x.min())
     if several_R and (varied <= CLOSED_GAP).all(axis=None):
         return [
-            "R cannot matter here, except to the pitfall: every R holds the best comparator and is below lam^-1/2."
+            "R cannot matter here, except to the pitfall: every R holds the best comparator and is below "
+            "lam^-1/2."
         ]
     return []
 
@@ -101,12 +102,14 @@ def _cautions(result: Result) -> list[str]:
     if summary.attained_rate.min() < 1 - 1e-12:
         share = min(1, 1 - summary.attained_rate.min())
         notes.append(
-            f"Minimizers do not exist for up to {share:.2%} of samples; the limit of a minimizing sequence is used."
+            f"Minimizers do not exist for up to {share:.2%} of samples; the limit of a minimizing sequence "
+            "is used."
         )
     if summary.open_gaps.any():
         notes.append(
-            f"{summary.open_gaps.sum():,} solutions are bracketed, not exact (widest gap {summary.max_gap.max():.2g}). "
-            "The intervals include the brackets; raise node_budget to close them."
+            f"{summary.open_gaps.sum():,} solutions are bracketed, not exact (widest gap "
+            f"{summary.max_gap.max():.2g}). The intervals include the brackets; raise node_budget to close "
+            "them."
         )
     vacuous = coverage.groupby("bound", sort=False).vacuous.agg(["sum", "size"])
     if vacuous["sum"].any():
@@ -173,7 +176,8 @@ def join(results: Sequence[Result]) -> Result:
             )
         tables.append(table)
     plan = replace(results[0].plan, notes=list(dict.fromkeys(note for r in results for note in r.plan.notes)))
-    return Result(plan, *tables, missing=list(dict.fromkeys(line for r in results for line in r.missing)))
+    missing = list(dict.fromkeys(line for r in results for line in r.missing))
+    return Result(plan, *Tables(*tables), missing=missing)
 
 
 def _first_spelling(column: pd.Series) -> pd.Series:

@@ -23,7 +23,8 @@ def conclude(result: Result, figures: bool) -> Result:
         row = result.summary[result.summary.violations > 0].iloc[0]
         raise TheoremViolated(
             f"the inequality failed at n={row.n}, lam={row.lam:g}, R={row.R:g}, replicate "
-            f"{row.slack_min_replicate}. That is a bug in oracle_sim: please report it with this run's settings."
+            f"{row.slack_min_replicate}. That is a bug in oracle_sim: please report it with this run's "
+            "settings."
         )
     return result
 
@@ -91,7 +92,7 @@ def load(folder: str | Path, *others: str | Path) -> Result:
     found = gathering.studies([folder, *others])
     if len(found) > 1:
         raise ValueError(
-            f"{folder} holds {len(found)} studies that differ in their problem, method or seed, so they cannot "
-            "be joined. Give the folders of one."
+            f"{folder} holds {len(found)} studies that differ in their problem, method or seed, so they "
+            "cannot be joined. Give the folders of one."
         )
     return found[0]

@@ -61,7 +61,7 @@ def merge(first: Tally | None, second: Tally | None) -> Tally | None:
         return first or second
     total = first["sum/weight"] + second["sum/weight"]
     share = np.divide(second["sum/weight"], total, out=np.zeros_like(total), where=total > 0)[:, None]
-    merged = {}
+    merged: Tally = {}
     for key, a in first.items():
         kind, name = key.split("/")
         b = second[key]

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from oracle_sim.checks import ROUNDING
-from oracle_sim.lanes import fold, greater, keep
+from oracle_sim.lanes import Leaf, fold, greater, keep
 from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
 
 
@@ -41,17 +41,17 @@ class Cells(NamedTuple):
     """C cells (lam, R) at one n. The fit ignores R and the deviation sees only a radius, so each distinct
     value is solved once and the cells index them."""
 
-    n: Array
-    population: Array  # (m, 2)
-    lams: Array
-    radii: Array  # every S and R, ascending
-    lam_index: Array  # (C,)
-    S_index: Array  # (C,)
-    R_index: Array  # (C,)
+    n: Leaf
+    population: Leaf  # (m, 2)
+    lams: Leaf
+    radii: Leaf  # every S and R, ascending
+    lam_index: Leaf  # (C,)
+    S_index: Leaf  # (C,)
+    R_index: Leaf  # (C,)
     oracle: Bracket  # (C, 1)
-    comparator_losses: Array  # (C, 2m) of the oracle's g
-    epsilon: Array  # (C, bounds x deltas)
-    deviation_top: Array
+    comparator_losses: Leaf  # (C, 2m) of the oracle's g
+    epsilon: Leaf  # (C, bounds x deltas)
+    deviation_top: Leaf
 
 
 class Outcome(NamedTuple):

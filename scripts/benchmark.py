@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Time oracle_sim beside NumPy, stock JAX and SCIP, and print the table of docs/performance.md. Linux only."""
+"""Time oracle_sim beside NumPy, stock JAX and SCIP, and print the table of speeds. Linux only."""
 
 import argparse
 import os

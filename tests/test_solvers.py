@@ -167,7 +167,9 @@ def test_hoeffding_counts_the_patterns_in_each_ball():
 def test_linear_kernel_on_a_hundred_points_in_the_plane():
     problem = osim.Problem(families.plane(100), kernels.Linear(), losses.ZeroOne())
     (counts,), x = osim.sample(problem.distribution, 500, 1), problem.distribution.points
-    angles = np.sort((np.arctan2(x[:, 1], x[:, 0]) + [[np.pi / 2], [-np.pi / 2]]).ravel() % (2 * np.pi))
+    angles = np.sort(
+        np.add.outer([np.pi / 2, -np.pi / 2], np.arctan2(x[:, 1], x[:, 0])).ravel() % (2 * np.pi)
+    )
     between = angles + np.diff(angles, append=angles[0] + 2 * np.pi) / 2
     scores = np.vstack([np.column_stack([np.cos(between), np.sin(between)]) @ x.T, np.zeros(100)])
     errors = problem.loss(scores)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Transform, offset_copy
 
 from oracle_sim import slices
 from oracle_sim.plotting import marks
@@ -13,7 +13,7 @@ from oracle_sim.result import Result
 _SMALLEST_SHOWN = 1e-24
 
 
-def _side_by_side(ax: Axes, place: int, count: int) -> object:
+def _side_by_side(ax: Axes, place: int, count: int) -> Transform:
     """Shifts a series by a few points, so that equal values do not hide each other."""
     return offset_copy(
         ax.transData,
@@ -33,9 +33,7 @@ def coverage(result: Result, ax: Axes) -> str:
     bounds = marks.by_bound(rows)
     for place, (own, look) in enumerate(bounds):
         shift = _side_by_side(ax, place, len(bounds))
-        ax.plot(
-            own[x], own.coverage.fillna(own.coverage_low), transform=shift, **look | {"linestyle": "none"}
-        )
+        ax.plot(own[x], own.coverage.fillna(own.coverage_low), transform=shift, **look)
         ax.vlines(
             own[x], own.coverage_low, own.coverage_high, color=look["color"], linewidth=0.8, transform=shift
         )

@@ -46,7 +46,7 @@ def by_bound(rows: pd.DataFrame) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
 
 
 def tick(value: float, _: Any = None) -> str:
-    mantissa, _, exponent = labels.number(value).partition("e")
+    mantissa, _, exponent = labels.number(value).replace("100000", "1e5").partition("e")
     power = f"{mantissa}·10{exponent.translate(_SUPERSCRIPTS)}" if exponent else mantissa
     return (power.replace("1·", "") if mantissa in ("1", "-1") else power).replace("-", "−")
 
@@ -79,7 +79,7 @@ def scale(ax: Axes, which: str, *values: Any, log: bool = True, span: float = 1e
         set_limits(smallest / pad, flat.max() * pad)
         ticks = _decades(smallest / pad, flat.max() * pad, most)
     else:
-        linear = 10.0 ** math.floor(math.log10(smallest))
+        linear = 10.0 ** math.floor(math.log10(smallest) + 0.05)
         low, high = min(2 * flat.min(), -0.3 * linear), max(2 * flat.max(), 0.3 * linear)
         height = sum(math.log10(max(end / linear, 1)) for end in (-low, high))
         stride = math.ceil((height + 1) / (most - 1))

@@ -58,7 +58,7 @@ def deviation(result: Result, ax: Axes) -> str:
 @plot(several=("n",))
 def rates(result: Result, ax: Axes) -> str:
     """Means against n, with {level} intervals. The bound is oracle + 2 × deviation, and J is the penalized
-    population risk. The legend gives each log-log slope with its standard error, where the mean is positive."""
+    population risk. The legend gives each log-log slope with its standard error, if the mean is positive."""
     rows, held = slices.hold(result.summary, "n")
     marks.grid_axis(ax, "n", rows.n)
     means = decaying(result, rows)

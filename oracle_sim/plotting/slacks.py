@@ -35,7 +35,8 @@ def slack_distribution(result: Result, ax: Axes) -> str:
         bins = row[CELL].merge(result.slack_histogram, on=CELL).sort_values("high")
         edges = np.column_stack([bins.low, bins.high.clip(upper=4)]).ravel()
         below = np.repeat(np.append(0, bins.probability.cumsum()), 2)[1:-1]
-        look = marks.style(place) | {"marker": None}
+        look = marks.style(place)
+        del look["marker"]
         ax.plot(edges, below, label=f"{labels.SYMBOLS[x]} = {marks.tick(row[x].iloc[0])}", **look)
         if result.plan.method == "monte_carlo":  # Dvoretzky, Kiefer and Wolfowitz
             half = math.sqrt(math.log(2 / (1 - result.plan.confidence)) / (2 * row.replicates.iloc[0]))
@@ -58,7 +59,7 @@ def slack_distribution(result: Result, ax: Axes) -> str:
 @plot()
 def slack_split(result: Result, ax: Axes) -> str:
     """The mean slack, split over the proof's three steps: from the fit's population objective to its
-    empirical one, on to the comparator's, and back to the population. Bars are {level} intervals of the total."""
+    empirical one, on to the comparator's, and back to the population. The total has its {level} interval."""
     x = slices.leading(result.summary)
     rows, held = slices.hold(result.summary, x)
     places, bottom = np.arange(len(rows)), np.zeros(len(rows))

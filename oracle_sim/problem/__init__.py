@@ -45,22 +45,23 @@ class Problem:
         """The least risk of any score, in the RKHS or not."""
         return float((self.distribution.probabilities @ self.loss.corners.T).min(axis=1).sum())
 
-    def to_dict(self) -> dict[str, Any]:
-        """The whole problem as JSON values."""
-        distribution, kernel, loss = self.distribution, self.kernel, self.loss
-        if isinstance(kernel, Precomputed):
-            kernel_options = {"gram": kernel.gram(distribution.points).tolist()}
-        else:
-            kernel_options = vars(kernel)
-        arrays = {
-            "points": distribution.points.tolist(),
-            "probabilities": distribution.probabilities.tolist(),
-        }
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """The kernel and the loss, each as its name and its parameters."""
+        kernel, loss = self.kernel, self.loss
+        options = (
+            {"gram": kernel.gram(self.distribution.points).tolist()}
+            if isinstance(kernel, Precomputed)
+            else vars(kernel)
+        )
         return {
-            "distribution": vars(distribution) | arrays,
-            "kernel": {"name": kernel.name} | kernel_options,
+            "kernel": {"name": kernel.name} | options,
             "loss": {"name": loss.name} | ({"margin": loss.margin} if isinstance(loss, Ramp) else vars(loss)),
         }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole problem as JSON values."""
+        arrays = {name: getattr(self.distribution, name).tolist() for name in ("points", "probabilities")}
+        return {"distribution": vars(self.distribution) | arrays} | self.settings()
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Problem":

@@ -94,7 +94,7 @@ def _outcomes(frame: pd.DataFrame, layout: Layout) -> Floats:
     column = {role: frame[name] for role, name in layout.outcome_columns().items()}
     if "label" in column:
         weight = _counts(column["count"]) if "count" in column else np.ones(len(frame))
-        successes = weight * _is_positive(column["label"], layout.positive)
+        successes: Floats = weight * _is_positive(column["label"], layout.positive)
         return np.column_stack([weight - successes, successes])
     successes = _counts(column["successes"])
     if "failures" in column:

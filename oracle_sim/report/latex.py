@@ -9,7 +9,20 @@ _MOST_FLOAT_ROWS = 32
 _MATH = dict(
     zip(
         "λεδ×−≤≥∞√<>|",
-        r"\lambda \varepsilon \delta \times - \leq \geq \infty \surd < > |".split(),
+        [
+            r"\lambda",
+            r"\varepsilon",
+            r"\delta",
+            r"\times",
+            r"-",
+            r"\leq",
+            r"\geq",
+            r"\infty",
+            r"\surd",
+            r"<",
+            r">",
+            r"|",
+        ],
         strict=True,
     )
 )
@@ -49,7 +62,10 @@ def table(content: Table) -> str:
     layout = "".join("l" if name in content.words else "r" for name in content.columns)
     head = [r"\toprule", " & ".join(map(text, content.columns)) + r" \\", r"\midrule"]
     body = [" & ".join(map(cell, content.columns, row)) + r" \\" for row in content.rows]
-    caption, size = rf"\caption{{{text(content.caption)}}}", r"\footnotesize\setlength{\tabcolsep}{4pt}"
+    caption, size = (
+        rf"\caption{{{text(content.caption)}}}",
+        r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.15}",
+    )
     if len(body) <= _MOST_FLOAT_ROWS:
         top = [
             r"\begin{table}[htbp]",

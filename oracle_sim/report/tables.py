@@ -40,7 +40,7 @@ def _intervals(rows: pd.DataFrame, name: str) -> list[str]:
 def summary(result: Result) -> Table:
     rows = result.summary
     columns = _settings(rows, "n", "lam", "R") | {
-        "oracle": [number(x, 4) for x in rows.oracle],
+        "oracle": [number(x, 4, zeros=True) for x in rows.oracle],
         "J(fit)": _means(rows, "population_objective"),
         "deviation": _means(rows, "deviation"),
         "slack": _means(rows, "slack"),
@@ -49,8 +49,8 @@ def summary(result: Result) -> Table:
     if rows.open_gaps.any():
         columns["gap"] = [number(x, 2) if x > 1e-9 else "0" for x in rows.max_gap]
     caption = (
-        "The oracle, and the means of the fit's penalized risk J, the deviation and the slack. Parentheses hold "
-        f"standard errors in the last digits, and brackets {labels.level(result)} intervals."
+        "The oracle, and the means of the fit's penalized risk J, the deviation and the slack. Parentheses "
+        f"hold standard errors in the last digits, and brackets {labels.level(result)} intervals."
     )
     return Table(f"{caption} {labels.simulated(result)}", columns)
 
@@ -61,13 +61,13 @@ def coverage(result: Result) -> Table:
     )
     columns = _settings(rows, "n", "S", "delta") | {
         "bound": list(rows.bound),
-        "ε": [number(x) for x in rows.epsilon],
+        "ε": [number(x, zeros=True) for x in rows.epsilon],
         "ε / quantile": _intervals(rows, "epsilon_ratio"),
         "failure probability": _intervals(rows, "failure"),
     }
     caption = (
-        "Each bound's ε, its ratio to the deviation's true 1 − δ quantile, and the probability that the deviation "
-        f"exceeds it, which is 1 − coverage. Brackets hold {labels.level(result)} intervals."
+        "Each bound's ε, its ratio to the deviation's true 1 − δ quantile, and the probability that the "
+        f"deviation exceeds it, which is 1 − coverage. Brackets hold {labels.level(result)} intervals."
     )
     return Table(f"{caption} {labels.simulated(result)}", columns, ("bound",))
 
@@ -80,9 +80,9 @@ def slopes(result: Result) -> Table:
         name.replace("_", " "): list(rows.text) for name, rows in fits.groupby("quantity", sort=False)
     }
     caption = (
-        "Log-log slopes against n, with standard errors in the last digits. The excess risk, and the excess of the "
-        "bound oracle + 2 × deviation, are over the Bayes risk; the excess objective is over the oracle. A mean "
-        "that is not clearly positive has no slope."
+        "Log-log slopes against n, with standard errors in the last digits. The excess risk, and the "
+        "excess of the bound oracle + 2 × deviation, are over the Bayes risk; the excess objective is over "
+        "the oracle. A mean that is not clearly positive has no slope."
     )
     return Table(f"{caption} {labels.simulated(result)}", columns, ("λ", "R"))
 
@@ -99,8 +99,8 @@ def sample_sizes(result: Result, epsilon: Any = TARGET_EPSILONS) -> Table:
         "basis": list(rows.basis),
     }
     caption = (
-        "The sample size at which each bound, and the deviation's true 1 − δ quantile, reaches ε: from the bound's "
-        f"formula, or along the grid's log-log line. Brackets hold {labels.level(result)} intervals."
+        "The sample size at which each bound, and the deviation's true 1 − δ quantile, reaches ε: from the "
+        f"bound's formula, or along the grid's log-log line. Brackets hold {labels.level(result)} intervals."
     )
     return Table(f"{caption} {labels.simulated(result)}", columns, ("λ", "R", "bound", "basis"))
 

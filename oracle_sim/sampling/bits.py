@@ -14,7 +14,7 @@ _KEY_STEPS = np.array([0x9E3779B9, 0xBB67AE85], np.uint64)
 _LOW = np.uint64(0xFFFFFFFF)
 
 
-def round_keys(key: NDArray[np.uint32]) -> NDArray[np.uint64]:
+def round_keys(key: np.ndarray) -> NDArray[np.uint64]:
     """Philox's key schedule, shape (10, 2)."""
     return (key + np.arange(10, dtype=np.uint64)[:, None] * _KEY_STEPS) & _LOW
 
@@ -28,7 +28,7 @@ class Stream(NamedTuple):
     """The randomness of one `link` of a batch of replicates: as many words for each as it has turns."""
 
     key: Array
-    index: Array  # (B,)
+    replicate: Array  # (B,) their indices
     link: Array | int
 
     def words(self, turn: Array | int) -> Array:
@@ -37,7 +37,7 @@ class Stream(NamedTuple):
         Written out in 64-bit lanes it is one vectorized pass; JAX's own generators loop on the CPU.
         """
         # Tied to the turn, the first rounds cannot be hoisted out of a loop into passes of their own.
-        index, turn = lax.optimization_barrier((self.index, turn))
+        index, turn = lax.optimization_barrier((self.replicate, turn))
         index = index.astype(jnp.uint64)
         a, b, c, d = index, index >> 32, jnp.asarray(self.link, jnp.uint64), jnp.asarray(turn, jnp.uint64)
         for first, second in self.key:  # only the low halves of a, b, c and d count

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from oracle_sim.checks import Floats
-from oracle_sim.lanes import fold, keep, put_row
+from oracle_sim.lanes import Leaf, fold, keep, put_row
 from oracle_sim.sampling import Draws
 from oracle_sim.sampling.binomial import stirling_error
 
@@ -37,10 +37,10 @@ def _log_poisson(x: Array, mean: Array) -> Array:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Exhaustive:
-    n: Array
-    cell: Array  # (k,) the cells of positive probability
-    mean: Array  # (k,) their expected counts
-    ways: Array  # (k - 1, > n) ways[i, t]: how many ways the cells after the i-th can hold fewer than t
+    n: Leaf
+    cell: Leaf  # (k,) the cells of positive probability
+    mean: Leaf  # (k,) their expected counts
+    ways: Leaf  # (k - 1, > n) ways[i, t]: how many ways the cells after the i-th can hold fewer than t
     m: int = field(metadata={"static": True})
 
     def draw(self, index: Array) -> Draws:

@@ -16,7 +16,7 @@ import numpy as np
 from jax import Array, lax
 
 from oracle_sim.checks import Floats
-from oracle_sim.lanes import keep, put_row
+from oracle_sim.lanes import Leaf, keep, put_row
 from oracle_sim.sampling import Draws, alias, bits
 from oracle_sim.sampling.binomial import binomial
 
@@ -29,18 +29,18 @@ _DIGIT_BITS = 14  # a digit's table has about 2^14 entries at most, unless its r
 class Digit(NamedTuple):
     """A table with a row for each of trials = least, least + step, ..., least + last step."""
 
-    least: Array
-    step_bits: Array
-    last: Array
-    offset: Array
-    width_bits: Array
-    below: Array  # a row starts this far below its mean, or at 0
+    least: Leaf
+    step_bits: Leaf
+    last: Leaf
+    offset: Leaf
+    width_bits: Leaf
+    below: Leaf  # a row starts this far below its mean, or at 0
 
 
 class Tables(NamedTuple):
-    entries: Array
-    digits: Array  # (links, _MOST_DIGITS, a Digit)
-    depth: Array  # (links,) how many digits each has
+    entries: Leaf
+    digits: Leaf  # (links, _MOST_DIGITS, a Digit)
+    depth: Leaf  # (links,) how many digits each has
 
     def draw(self, stream: bits.Stream, p: Array, trials: Array) -> Array:
         def add_digit(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -66,10 +66,10 @@ class Multinomial:
     """Links run from the rarest cell up, so that no probability exceeds 1/2. Without `tables`, each
     link is drawn by rejection."""
 
-    key: Array
-    n: Array
-    cell: Array  # (2m,) the cell that each link fills; the last takes what is left
-    p: Array  # (2m,)
+    key: Leaf
+    n: Leaf
+    cell: Leaf  # (2m,) the cell that each link fills; the last takes what is left
+    p: Leaf  # (2m,)
     tables: Tables | None
 
     def draw(self, index: Array) -> Draws:
@@ -87,7 +87,7 @@ class Multinomial:
         return Draws(lax.fori_loop(0, len(self.cell), one_link, start)[0].reshape(-1, 2, len(index)), None)
 
 
-def _lay_out(n: int, p: Floats, used: Floats) -> tuple[alias.Ints, alias.Ints, int]:
+def _lay_out(n: int, p: Floats, used: Floats) -> tuple[np.ndarray, alias.Ints, int]:
     """The digits of links of probability `p` that follow cells of mass `used`, and their total entries."""
     fewest, most = alias.window(np.full(len(p), n), used)
     least, spread = n - most, most - fewest

@@ -19,7 +19,7 @@ import numpy as np
 from jax import Array, lax
 from jax.nn import logsumexp
 
-from oracle_sim.lanes import keep, put_row
+from oracle_sim.lanes import Leaf, keep, put_row
 from oracle_sim.sampling import Draws
 from oracle_sim.sampling.binomial import binomial
 from oracle_sim.sampling.bits import Stream
@@ -28,19 +28,19 @@ from oracle_sim.sampling.bits import Stream
 class Directions(NamedTuple):
     """D tilted distributions. The first is P."""
 
-    log_share: Array  # (D,)
-    log_tilt: Array  # (D, m, 2) log q / p
-    mass: Array  # (m, D, 3) q at the point's two cells, and at all later points
+    log_share: Leaf  # (D,)
+    log_tilt: Leaf  # (D, m, 2) log q / p
+    mass: Leaf  # (m, D, 3) q at the point's two cells, and at all later points
 
 
 class Corners(NamedTuple):
     """V strengths, and at each point a choice among S corners."""
 
-    log_share: Array  # (V,)
-    log_tilt: Array  # (V, S, 2) theta times the corner's losses
-    log_prior: Array  # (m, V, S)
-    log_later: Array  # (m, V) the mean tilt of all later points
-    mass: Array  # (m, V, S, 3) the tilted masses, over the plain mass of this and all later points
+    log_share: Leaf  # (V,)
+    log_tilt: Leaf  # (V, S, 2) theta times the corner's losses
+    log_prior: Leaf  # (m, V, S)
+    log_later: Leaf  # (m, V) the mean tilt of all later points
+    mass: Leaf  # (m, V, S, 3) the tilted masses, over the plain mass of this and all later points
 
 
 def _pick(log_weights: Array, uniform: Array) -> Array:
@@ -52,9 +52,9 @@ def _pick(log_weights: Array, uniform: Array) -> Array:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Tilted:
-    key: Array
-    n: Array
-    order: Array  # (m,) the points from heaviest to lightest, which is the order of all arrays here
+    key: Leaf
+    n: Leaf
+    order: Leaf  # (m,) the points from heaviest to lightest, which is the order of all arrays here
     directions: Directions
     corners: Corners
 

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from oracle_sim.checks import ON_SPHERE, ROUNDING
-from oracle_sim.lanes import fold, greater, keep, lesser
+from oracle_sim.lanes import Leaf, fold, greater, keep, lesser
 from oracle_sim.problem import Problem
 from oracle_sim.problem.losses import Margin
 from oracle_sim.solvers import patterns
@@ -28,12 +28,12 @@ _TILE = 64
 class Catalogue(Solver):
     """Patterns in the order of the tie rule, padded to whole tiles with ones that no ball admits."""
 
-    losses: Array  # (N, m, 2)
-    norm2: Array  # (N,)
-    entry: Array  # (N,) the least squared radius whose ball has the pattern
-    reached: Array  # (N,)
-    score: Array  # (N, m)
-    negative: Array  # (N, m)
+    losses: Leaf  # (N, m, 2)
+    norm2: Leaf  # (N,)
+    entry: Leaf  # (N,) the least squared radius whose ball has the pattern
+    reached: Leaf  # (N,)
+    score: Leaf  # (N, m)
+    negative: Leaf  # (N, m)
 
     @classmethod
     def prepare(cls, problem: Problem, radius: float) -> "Catalogue":

@@ -4,12 +4,12 @@ A pattern grows one point at a time and is dropped as soon as no score in the ba
 follows the number of patterns and not 3^m. States are -1, 0 and +1.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import lsq_linear, nnls
 
-from oracle_sim.checks import ON_SPHERE, Floats
+from oracle_sim.checks import ON_SPHERE, Floats, Mask
 
 # A cone of scores thinner than this angle is taken for a rounding artefact.
 _THINNEST = 1e-9
@@ -18,7 +18,7 @@ _THINNEST = 1e-9
 class Patterns(NamedTuple):
     states: Floats  # (N, m)
     norm2: Floats  # (N,) the infimum of the squared norm
-    reached: Floats  # (N,) whether a score with the pattern has that norm
+    reached: Mask  # (N,) whether a score with the pattern has that norm
     score: Floats  # (N, m) that score, or the limit
 
 
@@ -85,7 +85,7 @@ def sign_patterns(span: Floats, limit: int) -> Patterns:
             raise TooManyPatterns
         level = grown
     table = np.array([states for states, _ in level], dtype=float)
-    return Patterns(table, np.zeros(len(table)), (table > 0).all(axis=1), np.zeros_like(table))
+    return Patterns(table, np.zeros(len(table)), table.min(axis=1) > 0, np.zeros_like(table))
 
 
 def _inequalities(features: Floats, states: Floats) -> tuple[Floats, Floats]:
@@ -112,7 +112,7 @@ def margin_patterns(features: Floats, margin: float, radius: float, full_rank: b
         return bool((np.abs(features[: len(states)][states == 0] @ theta) < 1 - 1e-10).all())
 
     # Negating a score negates its pattern, so only those whose first nonzero state is +1 are grown.
-    level = [(np.zeros(0), np.zeros(rank))]
+    level: list[tuple[Floats, Floats]] = [(np.zeros(0), np.zeros(rank))]
     for j in range(m):
         grown = []
         for parent, least in level:
@@ -135,4 +135,5 @@ def margin_patterns(features: Floats, margin: float, radius: float, full_rank: b
     norm2 = (thetas**2).sum(axis=1) * (margin / unit) ** 2
     half = Patterns(table, norm2, np.array([strictly_inside(*pattern) for pattern in level]), score)
     mirror = Patterns(-half.states, half.norm2, half.reached, -half.score)
-    return Patterns(*(np.concatenate([a, b[table.any(axis=1)]]) for a, b in zip(half, mirror, strict=True)))
+    both: list[Any] = [np.concatenate([a, b[table.any(axis=1)]]) for a, b in zip(half, mirror, strict=True)]
+    return Patterns(*both)

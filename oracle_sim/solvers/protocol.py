@@ -11,12 +11,14 @@ from typing import ClassVar, NamedTuple
 
 from jax import Array
 
+from oracle_sim.lanes import Leaf
+
 
 class Bracket(NamedTuple):
     """The truth lies from `lower`, which a score reaches, to `upper`."""
 
-    lower: Array
-    upper: Array
+    lower: Leaf
+    upper: Leaf
 
 
 class Optimum(NamedTuple):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from oracle_sim.lanes import apply, fold, greater, keep, lesser
+from oracle_sim.lanes import Leaf, apply, fold, greater, keep, lesser
 
 # A proximal term, relative to K_jj, that keeps each step defined when the Gram matrix is singular.
 _PROXIMAL = 1e-14
@@ -24,9 +24,9 @@ _LEAST_PENALTY, _MOST_PENALTY, _LEAP_PENALTY = 5e-14, 1e5, 1e10
 
 
 class Geometry(NamedTuple):
-    features: Array  # (m, rank), with K = features features'
-    gram: Array  # (m, m)
-    kappa: Array  # (m, 1), sqrt(K_jj)
+    features: Leaf  # (m, rank), with K = features features'
+    gram: Leaf  # (m, m)
+    kappa: Leaf  # (m, 1), sqrt(K_jj)
 
 
 class Terms(NamedTuple):

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from oracle_sim.lanes import apply, first_largest, fold, greater, keep, lesser
+from oracle_sim.lanes import Leaf, apply, first_largest, fold, greater, keep, lesser
 from oracle_sim.solvers import branching, relaxation
 from oracle_sim.solvers.relaxation import Geometry, Terms
 
@@ -32,10 +32,10 @@ class Space(NamedTuple):
     """What the tasks share. A split leaves out the scores between a knot and its entry in `across`."""
 
     geometry: Geometry
-    knots: Array  # (knots,)
-    across: Array  # (knots,)
-    losses: Array  # (knots, 2)
-    node_budget: Array
+    knots: Leaf  # (knots,)
+    across: Leaf  # (knots,)
+    losses: Leaf  # (knots, 2)
+    node_budget: Leaf
 
 
 class Node(NamedTuple):
@@ -146,13 +146,15 @@ def _visit(space: Space, witness: Witness, lanes: _Lanes, terms: Terms, lam: Arr
     low, high = keep((jnp.where(trusted, low, node.low), jnp.where(trusted, high, node.high)))
     # Where narrowing has removed the chosen knot, or several others, solving again beats a split.
     removed = sum((k > node.low) & (k < node.high) & ((k <= low) | (k >= high)) for k in space.knots)
-    point = keep(cut.point & divide & (cut.knot > low) & (cut.knot < high) & (fold(1.0 * removed) < 3))
+    point = keep(
+        cut.point & divide & (cut.knot > low) & (cut.knot < high) & (fold(jnp.asarray(removed, float)) < 3)
+    )
     split = fold(point, op=jnp.logical_or)
     other = keep(
         sum(jnp.where(cut.knot == a, b, 0.0) for a, b in zip(space.knots, space.across, strict=True))
     )
     below, above, upward = lesser(cut.knot, other), greater(cut.knot, other), inside > cut.knot
-    # The split point's multiplier restarts too in a fit, where that saves steps; in a deviation it costs some.
+    # The split point's multiplier restarts too in a fit, where that saves steps, but not in a deviation.
     anchor = jnp.where(divide & (left < right) & (~point | (lam > 0)), inside, jnp.nan)
 
     def child(up: Array) -> Node:

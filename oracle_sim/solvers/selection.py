@@ -113,8 +113,8 @@ def choose(problem: Problem, requested: str = "auto") -> Choice:
             return choice
         limits += [choice] * ("at most" in choice)
     raise ValueError(
-        f"{problem.distribution.m:,} points are too many for {problem.kernel} under {problem.loss.name} loss: "
-        f"{', and '.join(limits)}. Use fewer points (such as distribution.m=12), or the delta kernel."
+        f"{problem.distribution.m:,} points are too many for {problem.kernel} under {problem.loss.name} "
+        f"loss: {', and '.join(limits)}. Use fewer points (such as distribution.m=12), or the delta kernel."
     )
 
 

@@ -71,8 +71,8 @@ def _sampler_row(m: int, n: int, target: float) -> tuple[float, Row]:
         np.divide(race(ours, numpy, stock, bits), [batches, batches // 10, 1, batches]) * 1e9 / BATCH
     )
     details = (
-        f"{own:.0f} ns a sample against {theirs:,.0f}; {jaxs / own:.0f}× stock JAX; {own / floor:.1f}× the bits alone; "
-        f"preparation {preparation:.2f} s, compilation {compilation:.1f} s"
+        f"{own:.0f} ns a sample against {theirs:,.0f}; {jaxs / own:.0f}× stock JAX; {own / floor:.1f}× the "
+        f"bits alone; preparation {preparation:.2f} s, compilation {compilation:.1f} s"
     )
     return theirs / own, _speedup(
         f"Sampler, {2 * m} cells, n = {n:,}", theirs / own, target, "NumPy", details
@@ -114,8 +114,9 @@ def whole_job() -> Iterator[Row]:
         times = race(job.run, partial(numpy, replicates // 4), draws, one_cell.run)
         own, theirs, drawing, first = np.array(times) * [1, 4, 1, 1] * 1e9 / replicates
         details = (
-            f"{own:,.0f} ns a replicate against {theirs:,.0f}: drawing {drawing / own:.0%}, solving and tallying one "
-            f"cell {(first - drawing) / own:.0%}, the other 23 cells {1 - first / own:.0%}; {job.setup}"
+            f"{own:,.0f} ns a replicate against {theirs:,.0f}: drawing {drawing / own:.0%}, solving and "
+            f"tallying one cell {(first - drawing) / own:.0%}, the other 23 cells {1 - first / own:.0%}; "
+            f"{job.setup}"
         )
         yield _speedup(f"Whole job, delta kernel, m = {m}", theirs / own, 5, "NumPy", details)
 

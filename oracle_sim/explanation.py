@@ -1,19 +1,15 @@
 """One sample, walked through the proof."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from oracle_sim.analysis import Analysis
 from oracle_sim.checks import CLOSED_GAP
-
-if TYPE_CHECKING:
-    from oracle_sim.analysis import Analysis
 
 _MOST_POINTS = 30
 
 
-def _points(one: "Analysis") -> str:
+def _points(one: Analysis) -> str:
     def scores(name: str) -> list[str]:
         witness = getattr(one, name)
         below = (witness.score == 0) & (witness.predictions < 0)
@@ -37,7 +33,7 @@ def _points(one: "Analysis") -> str:
     return table.to_string(index=False, max_rows=_MOST_POINTS, float_format="{:.4g}".format) + limits
 
 
-def explain(one: "Analysis") -> str:
+def explain(one: Analysis) -> str:
     """The sample, its three scores, and each step of the proof with its numbers."""
     P, Pn = one.problem.distribution.probabilities, one.counts / one.counts.sum()
     J, Jn, D, oracle = one.population_objective, one.empirical_objective, one.deviation, one.oracle
@@ -73,8 +69,9 @@ def explain(one: "Analysis") -> str:
     if abs(one.bound - (oracle + 2 * D)) > CLOSED_GAP or not one.comparator_in_ball:
         lines.append(
             f"With the given comparator and epsilon, the bound is {one.comparator_objective:.6g} + 2 x "
-            f"{one.epsilon:.6g} = {one.bound:.6g}. Epsilon {'covers' if one.covered else 'does NOT cover'} the "
-            f"deviation, and the comparator lies {'in' if one.comparator_in_ball else 'OUTSIDE'} the R-ball."
+            f"{one.epsilon:.6g} = {one.bound:.6g}. Epsilon {'covers' if one.covered else 'does NOT cover'} "
+            f"the deviation, and the comparator lies {'in' if one.comparator_in_ball else 'OUTSIDE'} the "
+            "R-ball."
         )
     if one.gap > CLOSED_GAP:
         lines.append(

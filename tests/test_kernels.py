@@ -1,0 +1,71 @@
+"""How the jitted kernels compile, and where they run."""
+
+import jax
+import numpy as np
+import pytest
+from support import RAMP, assert_same, zero_one
+
+import oracle_sim as osim
+from oracle_sim import Problem, engine, families, kernels, losses, replicates, theorem, workbench
+from oracle_sim.accumulate import Shape
+from oracle_sim.plan import Cell
+from oracle_sim.solvers import selection
+
+PLANE = families.plane(3)
+# Every solver and every sampler occurs in one of these.
+WORK = {
+    "signs": (zero_one(PLANE), "monte_carlo", 50),
+    "water filling": (RAMP, "exact", 8),
+    "best points": (Problem(PLANE, kernels.Delta(), losses.Margin()), "rare_event", 50),
+    "catalogue": (Problem(PLANE, kernels.Linear(), losses.ZeroOne()), "monte_carlo", 50),
+    "search": (Problem(PLANE, kernels.Gaussian(), losses.Ramp()), "monte_carlo", 50),
+    "stepped search": (Problem(families.plane(12), kernels.Gaussian(), losses.Margin()), "monte_carlo", 50),
+    "rejection": (zero_one(families.massart(60)), "monte_carlo", 10**9),
+}
+
+
+@pytest.mark.parametrize(("problem", "method", "n"), WORK.values(), ids=WORK)
+def test_every_kernel_lowers_for_cuda(problem, method, n):
+    cpu = engine.Engine("cpu")
+    bench = workbench.Workbench(problem, selection.choose(problem).name, 4, 1000, cpu)
+    sampler, cells = bench.sampler(method, n, 4, 0), bench.cells(bench.part(n, [Cell(0.1, 1.0, "", "")]))
+    m, one, spans = problem.distribution.m, np.float64(1), np.zeros((len(cpu.devices), 2), np.int64)
+    calls = {
+        engine.sharded_kernel(cpu.mesh, Shape(4096, 4096, 2)): ((sampler, bench.solver, cells), spans),
+        workbench.minimize: (bench.solver, np.ones((1, m, 2)), one, one),
+        replicates.draw: (sampler, np.arange(16)),
+        replicates.values: (bench.solver, cells, np.ones((m, 2, 16), np.int32), np.ones(16, bool)),
+    }
+    with jax.enable_x64(True):
+        for function, arguments in calls.items():
+            text = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
+            assert "func.func public @main" in text
+            assert "callback" not in text
+            assert "xf32>" not in text
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(jax.default_backend() != "gpu", reason="there is no GPU")
+@pytest.mark.parametrize(("problem", "method", "n"), WORK.values(), ids=WORK)
+def test_the_gpu_agrees_with_the_cpu(problem, method, n):
+    arguments = {"n": n, "lam": [0.02, 0.1], "R": [1, 3], "method": method, "replicates": 2000}
+    assert_same(*(osim.simulate(problem, **arguments, device=device) for device in ("gpu", "cpu")))
+
+
+def test_a_sweep_traces_each_kernel_once(monkeypatch):
+    traces, evaluate, minimize = [], theorem.evaluate, osim.solvers.diagonal.WaterFilling.minimize
+    monkeypatch.setattr(theorem, "evaluate", lambda *a: traces.append("tally") or evaluate(*a))
+    monkeypatch.setattr(
+        osim.solvers.diagonal.WaterFilling, "minimize", lambda *a: traces.append("oracle") or minimize(*a)
+    )
+    problem = Problem(families.zipf(5), kernels.Delta(), losses.Ramp())  # a size that no other test compiles
+    for seed, (n, lam, R) in enumerate(
+        [(10, 0.1, 1), (1000, 0.01, 2), (10**6, 0.5, 0.3), ([20, 300, 4000], 0.2, 0)]
+    ):
+        osim.simulate(problem, n, lam, R, seed=seed)
+    assert sorted(traces) == ["oracle", "tally"]
+
+
+def test_the_users_precision_setting_is_left_alone():
+    assert osim.analyze(RAMP, [[1, 2]] * 3, 0.1, 1).score.dtype == np.float64
+    assert jax.numpy.ones(1).dtype == np.float32

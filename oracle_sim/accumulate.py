@@ -167,8 +167,8 @@ def tally_range(
 
         return lax.fori_loop(0, (jnp.minimum(stop - first, batch) + tile - 1) // tile, one_tile, state)
 
-    counts = jax.ShapeDtypeStruct((*cells.population.shape, tile), jnp.int32)
-    observed = jax.eval_shape(_observe, solver, cells, counts, jax.ShapeDtypeStruct((tile,), bool))
+    counts = jnp.zeros((*cells.population.shape, tile), jnp.int32)
+    observed = jax.eval_shape(_observe, solver, cells, counts, jnp.zeros(tile, bool))
     return lax.fori_loop(0, (stop - start + batch - 1) // batch, one_batch, _empty(observed, shape.powers))
 
 

@@ -1,90 +1,29 @@
 """The commands: oracle-sim, oracle-report and oracle-explain."""
 
 import argparse
-import errno
-import gc
 import inspect
-import os
 import re
-import signal
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
-from oracle_sim import checks, config, engine, gathering, job, request, storage
+from oracle_sim import checks, config, endings, engine, gathering, job, request, storage
 from oracle_sim.analysis import analyze
 from oracle_sim.execution import Execution
 from oracle_sim.explanation import explain
 from oracle_sim.plan import digest
 from oracle_sim.replicates import analyze_replicate, check_size
 from oracle_sim.report import tables, terminal
-from oracle_sim.run import TheoremViolated, load
+from oracle_sim.run import load
 
 _CONFIGS = f"pkg://{config.PACKAGE}"
-_RESUME = "Finished blocks are kept: rerun the same command to continue."
-_EXPECTED = (ValueError, OSError, TheoremViolated, HydraException, OmegaConfBaseException, YAMLError)
-
-
-class _Terminated(KeyboardInterrupt):
-    pass
-
-
-def _terminate(number: int, frame: FrameType | None) -> None:
-    raise _Terminated
-
-
-def _one_line(error: BaseException) -> str:
-    """The cause and the way out, without Hydra's search path and type names."""
-    if isinstance(error, OSError):
-        way_out = (
-            f"Free some space. {_RESUME}"
-            if error.errno in (errno.ENOSPC, errno.EDQUOT)
-            else "Choose another out."
-        )
-        return f"cannot use {error.filename}: {error.strerror}. {way_out}"
-    text = str(error).split("Config search path")[0].split("    full_key")[0]
-    if unknown := re.search(r"Could not override '(.*?)'\.\s+To append", text):
-        return f"the key {unknown[1]} is unknown. Add --help to see the keys of the groups chosen."
-    if "See https://hydra.cc" in text or "LexerNoViableAlt" in text:
-        text = (
-            text.split("See https")[0] + """. Quote a value with special characters twice: 'key="a=b ~ë"'."""
-        )
-    if (
-        isinstance(error, HydraException)
-        and isinstance(error.__cause__, OmegaConfBaseException)
-        and "'" not in text[-3:]
-    ):
-        text += f": {_one_line(error.__cause__)}"
-    if "hydra/launcher/submitit" in text or "submitit_" in text:
-        return "launcher presets need hydra-submitit-launcher. Install oracle_sim with its cluster extra."
-    return " ".join(re.sub(r"\n\t", ", ", text.replace(":\n\t", ": ")).split())
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, and leave the printing to us
-    gc.freeze()  # the collector would otherwise walk every imported module again and again
-    signal.signal(signal.SIGTERM, _terminate)
-    try:
-        yield
-    except KeyboardInterrupt as stop:
-        number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
-        print(f"Stopped by {number.name}. {_RESUME}", file=sys.stderr)
-        sys.exit(128 + number)
-    except _EXPECTED as error:
-        sys.exit(f"Error: {_one_line(error)}")
 
 
 def _start(given: DictConfig) -> dict[str, Any]:
@@ -93,6 +32,7 @@ def _start(given: DictConfig) -> dict[str, Any]:
     return config.resolved(given)
 
 
+@endings.reported
 def simulate_task(given: DictConfig) -> None:
     """One job, here or in a launcher's worker."""
     values, runtime, run = _start(given), HydraConfig.get(), None
@@ -112,10 +52,12 @@ def simulate_task(given: DictConfig) -> None:
         folder = root / run if sweeping or not values["out"] else root
         job.carry_out(Execution(asked, values["device"], values["batch_size"], folder), values, folder, root)
     except Exception as error:
-        if "submitit" in str(runtime.launcher._target_):
-            traceback.print_exc()  # the launcher would log the task as completed
         if sweeping or values["shards"] != 1:
-            details = {"overrides": list(runtime.overrides.task), "run": run, "error": _one_line(error)}
+            details = {
+                "overrides": list(runtime.overrides.task),
+                "run": run,
+                "error": endings.one_line(error),
+            }
             with suppress(OSError):
                 storage.mark_failure(root, task, details | {"traceback": traceback.format_exc().splitlines()})
         raise
@@ -123,12 +65,13 @@ def simulate_task(given: DictConfig) -> None:
 
 
 def simulate_command() -> None:
-    with _plain_errors():
+    with endings.plain():
         for argument in sys.argv[1:]:
             config.refuse_empty_sweep(argument)
         hydra.main(_CONFIGS, "config", version_base="1.3")(simulate_task)()
 
 
+@endings.reported
 def _explain_task(given: DictConfig) -> None:
     values = _start(given)
     cell = {key: values[key] for key in ("n", "lam", "R") if values[key] is not None}
@@ -146,7 +89,7 @@ def _explain_task(given: DictConfig) -> None:
 
 
 def explain_command() -> None:
-    with _plain_errors():
+    with endings.plain():
         hydra.main(_CONFIGS, "explain", version_base="1.3")(_explain_task)()
 
 
@@ -167,7 +110,7 @@ def report_command() -> None:
         help="targets for the sample sizes",
     )
     arguments, out = parser.parse_args(), terminal.console()
-    with _plain_errors():
+    with endings.plain():
         epsilon = [checks.positive("epsilon", value) for value in arguments.epsilon]
         results = gathering.studies(arguments.folders)
         for result in results:

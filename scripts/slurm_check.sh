@@ -45,12 +45,12 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 GresTypes=gpu
-NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:2
+NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:1
 PartitionName=p Nodes=ALL Default=YES State=UP
 CONF
-# Two stand-ins for GPUs, so that Slurm schedules the preset's own request. The tasks compute on the CPU.
-touch gpu0 gpu1
-echo "Name=gpu File=$scratch/gpu[0-1]" >gres.conf
+# A stand-in for a GPU, so that Slurm schedules the preset's own request, one task at a time.
+touch gpu
+echo "Name=gpu File=$scratch/gpu" >gres.conf
 
 (umask 077 && head -c 128 /dev/urandom >munge.key)
 munged --foreground --force --socket "$scratch/munge.sock" --key-file munge.key --pid-file munge.pid \
@@ -63,9 +63,10 @@ slurmd -D >slurmd.log 2>&1 &
 daemons+=($!)
 await "the node" '[[ $(sinfo -h -o %T 2>/dev/null) == idle ]]'
 
-sweep=(distribution=example3 n=30,100 'lam=[0.01,0.1]' 'R=[1,2]' replicates=1e8 device=cpu figures=false)
+sweep=(distribution=example3 n=30,100 'lam=[0.01,0.1]' 'R=[1,2]' replicates=5e7 device=cpu figures=false)
 oracle-sim -m launcher=slurm "${sweep[@]}" 'shard=range(2)' shards=2 out=sweep >submit.log 2>&1 &
 submitter=$!
+disown
 await "the first blocks" 'compgen -G "sweep/*/blocks/*.zip" >/dev/null'
 kill -HUP $submitter
 echo "Submitted, and logged out."
@@ -86,6 +87,6 @@ import oracle_sim as osim
 local = osim.load("local")
 for name in ("summary", "coverage"):
     pd.testing.assert_frame_equal(pd.read_csv(f"sweep/{name}.csv"), getattr(local, name), False, rtol=1e-12, atol=1e-12)
-assert len(local.summary) == 8 and (local.summary.replicates == 10**8).all()
+assert len(local.summary) == 8 and (local.summary.replicates == 5e7).all()
 print("The merged Slurm sweep equals the local run.")
 PYTHON

@@ -38,7 +38,7 @@ def test_imports_point_down():
 
 @pytest.mark.parametrize(
     ("libraries", "users"),
-    [({"hydra", "omegaconf"}, {"cli", "config"}), ({"matplotlib"}, {"plotting"})],
+    [({"hydra", "omegaconf"}, {"cli", "config", "endings"}), ({"matplotlib"}, {"plotting"})],
 )
 def test_who_knows_a_library(libraries, users):
     assert {owner for owner, name in imports() if name[0] in libraries} == users

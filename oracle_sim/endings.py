@@ -1,0 +1,99 @@
+"""How a command ends when it cannot finish: with one line and a non-zero status."""
+
+import errno
+import gc
+import os
+import re
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from types import FrameType
+
+from hydra.errors import HydraException, OverrideParseException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from oracle_sim.run import TheoremViolated
+
+_RESUME = "Finished blocks are kept: rerun the same command to continue."
+_EXPECTED = (ValueError, OSError, TheoremViolated, HydraException, OmegaConfBaseException, YAMLError)
+# The lines printed so far by this process's command. A launcher's worker runs no command, and has None.
+_printed: list[str] | None = None
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    raise _Terminated
+
+
+def one_line(error: BaseException) -> str:
+    """The cause and the way out, without Hydra's search path and type names."""
+    if isinstance(error, OSError) and error.errno:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        way_out = f"Free some space. {_RESUME}" if full else "Check that path, or choose another out."
+        return f"cannot use {error.filename or 'a file'}: {error.strerror}. {way_out}"
+    text = re.split("Config search path|    full_key|See https://hydra", str(error))[0].strip()
+    if isinstance(error, OverrideParseException):
+        return f"""{error.override} cannot be parsed. Quote special characters twice: 'key="a=b ~ë"'."""
+    if unknown := re.search(
+        r"Could not override '(.*?)'\.\s+(?:No match in the defaults list\.\s+)?To append", text
+    ):
+        return f"the key {unknown[1]} is unknown. Add --help to see the keys of the groups chosen."
+    if "Could not find 'hydra/launcher/submitit" in text:
+        return "launcher presets need hydra-submitit-launcher. Install oracle_sim with its cluster extra."
+    if text.startswith("Error merging override") and error.__cause__:
+        text += f": {one_line(error.__cause__)}"
+    return " ".join(text.replace(":\n\t", ": ").replace("\n\t", ", ").replace("'\n\n", "'. ").split())
+
+
+def _print(error: BaseException, printed: list[str]) -> None:
+    if (line := f"Error: {one_line(error)}") not in printed:
+        print(line, file=sys.stderr)
+        printed.append(line)
+
+
+def reported(task: Callable[[DictConfig], None]) -> Callable[[DictConfig], None]:
+    """For Hydra's task. A job that is refused prints its line, and the rest of the sweep goes on."""
+
+    @wraps(task)
+    def reporting(config: DictConfig) -> None:
+        try:
+            task(config)
+        except Exception as error:
+            if _printed is None:
+                traceback.print_exc()  # the launcher would log the task as completed
+            if _printed is None or not isinstance(error, _EXPECTED):
+                raise
+            _print(error, _printed)
+
+    return reporting
+
+
+@contextmanager
+def plain() -> Iterator[None]:
+    """Around a whole command."""
+    global _printed
+    _printed = []
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, and leave the printing to us
+    gc.freeze()  # the collector would otherwise walk every imported module again and again
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
+        print(f"Stopped by {number.name}. {_RESUME}", file=sys.stderr)
+        sys.exit(128 + number)
+    except Exception as error:
+        from_launcher = "submitit" in traceback.extract_tb(error.__traceback__)[-1].filename
+        if not isinstance(error, _EXPECTED) and not from_launcher:
+            raise
+        _print(error, _printed)
+    if _printed:
+        sys.exit(1)

@@ -36,6 +36,8 @@ def _announce(execution: Execution, total: int, out: Console) -> None:
         f"roughly {_duration(request.seconds)} on one core{' per 1,024 replicates' * bool(request.precision)}"
     )
     out.print(f"Distribution  {problem.distribution}")
+    if problem.distribution.features:
+        out.print(f"Features      {', '.join(problem.distribution.features)}")
     out.print(f"Kernel, loss  {problem.kernel}, {problem.loss}")
     out.print(f"Solver        {request.choice.name}: {request.choice.reason}")
     out.print(f"Work          {request.method}, {cells:,} cell{'s' * (cells > 1)}, {size}{shard}")

@@ -46,7 +46,7 @@ def test_the_four_layouts(read):
         lambda text: text.replace(",", " , "),
         lambda text: text.replace("\n", "\r\n,,,\r\n\r\n"),
         lambda text: "\ufeff" + text.upper(),
-        lambda text: text.replace("south,4,no", "South,4.0,No"),
+        lambda text: text.replace("south,4,no", "South.,4.0,No"),
         lambda text: "Trial of 2024, by site\n\n" + text,
         lambda text: "\n".join([text.splitlines()[0], *text.splitlines()[:0:-1]]),
         lambda text: "\n".join(

@@ -1,6 +1,7 @@
 """A distribution on finitely many points, with a label of -1 or +1."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +32,7 @@ def cells(name: str, values: ArrayLike, m: int | None = None) -> Floats:
 class Distribution:
     """`points` (m, d) with the `probabilities` (m, 2) of the labels -1 and +1 at each.
 
-    `name` and `source` go into captions; `rows` is the number of table rows read, if any.
+    `name` and `source` go into captions; `rows` and `features` say what was read from a table, if one was.
     """
 
     points: Floats
@@ -39,6 +40,7 @@ class Distribution:
     name: str
     source: str
     rows: int | None
+    features: list[str]
 
     def __init__(
         self,
@@ -47,6 +49,7 @@ class Distribution:
         name: str = "custom",
         source: str = "",
         rows: int | None = None,
+        features: Sequence[str] = (),
     ) -> None:
         support = checks.array("points", points)
         if support.ndim > 2 or not support.size:
@@ -68,7 +71,14 @@ class Distribution:
             )
         if abs(total - 1) > 1e-15:  # never rescaled twice, so a stored distribution reloads bit for bit
             mass = checks.array("probabilities", mass / total)
-        vars(self).update(points=support, probabilities=mass, name=str(name), source=source, rows=rows)
+        vars(self).update(
+            points=support,
+            probabilities=mass,
+            name=str(name),
+            source=source,
+            rows=rows,
+            features=list(features),
+        )
 
     @classmethod
     def from_counts(

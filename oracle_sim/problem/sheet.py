@@ -21,8 +21,9 @@ Row = tuple[int, list[str]]
 
 
 def tidy(cell: object) -> str:
-    """Letter case, spacing and Unicode spelling do not tell cells apart."""
-    return " ".join(unicodedata.normalize("NFKC", str(cell)).replace("−", "-").casefold().split())
+    """Letter case, spacing, Unicode spelling and a full stop after a word do not tell cells apart."""
+    words = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").replace("\0", "").casefold().split()
+    return re.sub(r"(?<=[^\W\d])\.$", "", " ".join(words))
 
 
 def _text(path: Path) -> str:

@@ -180,7 +180,7 @@ def _distribution(path: Path, layout: Layout) -> Distribution:
         raise ValueError(f"line {last.name} adds up the lines above it. Remove the totals.")
     columns = {name: frame[name] if name in categorical else _feature(frame[name]) for name in features}
     points, merged = encode(pd.DataFrame(columns), counts, layout.scale)
-    return Distribution(points, merged / merged.sum(), name=path.stem, rows=len(frame))
+    return Distribution(points, merged / merged.sum(), name=path.stem, rows=len(frame), features=features)
 
 
 def read_table(path: str | Path, layout: Layout) -> Distribution:

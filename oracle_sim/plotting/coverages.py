@@ -33,6 +33,7 @@ def coverage(result: Result, ax: Axes) -> str:
     bounds = marks.by_bound(rows)
     for place, (own, look) in enumerate(bounds):
         shift = _side_by_side(ax, place, len(bounds))
+        look["linestyle"] = "none"
         ax.plot(own[x], own.coverage.fillna(own.coverage_low), transform=shift, **look)
         ax.vlines(
             own[x], own.coverage_low, own.coverage_high, color=look["color"], linewidth=0.8, transform=shift

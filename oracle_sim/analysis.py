@@ -91,7 +91,7 @@ def _own_comparator(problem: Problem, values: ArrayLike) -> Witness:
     theta = score
     if not isinstance(problem.kernel, Delta):
         checks.whole("the number of points for a comparator's norm", m, 1, 4000)
-        features = problem.kernel.features(problem.distribution.points)
+        features = problem.features
         theta = np.linalg.lstsq(features, score)[0]
         if np.abs(features @ theta - score).max() > 1e-8 * np.abs(score).max():
             raise ValueError(

@@ -97,7 +97,7 @@ def report_command() -> None:
     parser = argparse.ArgumentParser(
         "oracle-report", description="Merge the shards and sweep jobs beneath the folders, and redraw."
     )
-    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
+    parser.add_argument("folders", nargs="+", type=lambda text: Path(text).expanduser(), metavar="FOLDER")
     parser.add_argument("--out", type=Path, help="where to write (default: the first folder)")
     parser.add_argument(
         "--width", choices=["one", "two"], default="one", help="the figures' width in columns"
@@ -116,6 +116,7 @@ def report_command() -> None:
         for result in results:
             out.print(f"{result.problem}; {result.plan.method}, seed {result.plan.seed}")
             terminal.show(result, out)
-        first = arguments.folders[0].expanduser()
-        folder = gathering.write_report(results, first, arguments.out, width=arguments.width, epsilon=epsilon)
+        folder = gathering.write_report(
+            results, arguments.folders, arguments.out, width=arguments.width, epsilon=epsilon
+        )
         out.print(f"Files are in {folder}")

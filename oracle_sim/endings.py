@@ -41,7 +41,8 @@ def one_line(error: BaseException) -> str:
         return f"cannot use {error.filename or 'a file'}: {error.strerror}. {way_out}"
     text = re.split("Config search path|    full_key|See https://hydra", str(error))[0].strip()
     if isinstance(error, OverrideParseException):
-        return f"""{error.override} cannot be parsed. Quote special characters twice: 'key="a=b ~ë"'."""
+        key, _, value = error.override.partition("=")
+        return f"""{error.override} cannot be parsed. Check its brackets, or write '{key}="{value}"'."""
     if unknown := re.search(
         r"Could not override '(.*?)'\.\s+(?:No match in the defaults list\.\s+)?To append", text
     ):

@@ -1,6 +1,7 @@
 """One part's tally to its rows of the tables, and the rule for stopping at a precision."""
 
 import math
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,7 +106,8 @@ class _Reader:
             mean = columns[f"{name}_mean"] = self.tally[f"mean/{key}"][0][rows]
             columns[f"{name}_mcse"] = self.estimator.mcse(key)[rows]
             if self.plan.precision:
-                half = self.estimator.half_width(key, span)[rows]
+                # An open bracket moves the slack, which has the most optima in it, by at most three gaps.
+                half = self.estimator.half_width(key, span)[rows] - 3 * self.tally.get("least/minus_gap", 0)
                 columns |= {f"{name}_low": mean - half, f"{name}_high": mean + half}
         return columns
 
@@ -117,9 +119,8 @@ class _Reader:
             columns |= _columns(name, name, self.quantile(1 - percent / 100))
         attained = self.estimator.rate(tally["sum/attained"])
         if self.plan.method == "rare_event":  # near 1, the weights' noise belongs on the complement
-            attained = _complement(
-                self.estimator.rate(np.maximum(tally["sum/weight"][:, None] - tally["sum/attained"], 0))
-            )
+            others = self.estimator.rate(np.maximum(tally["sum/weight"][:, None] - tally["sum/attained"], 0))
+            attained = Estimate(*np.where(others.value < attained.value, _complement(others), attained))
         has_ratio = np.isfinite(tally["least/minus_ratio"])
         return columns | {
             "deviation_max": -tally["least/minus_deviation"][self.S_index] + 0.0,
@@ -206,6 +207,11 @@ def tables(plan: Plan, part: Part, tally: Tally, complete: bool) -> Tables:
         frame(np.repeat(cells, part.epsilon[0].size), coverage),
         frame(cell, {"low": low, "high": edges[bins + 1], "probability": mass}),
     )
+
+
+def without_brackets(tally: Tally) -> Tally:
+    """As if every optimum were exact, which leaves the part of the error that more replicates can lower."""
+    return {key: x for key, x in tally.items() if not re.search("gap|sure_|possible_|upper|undecided", key)}
 
 
 def precise(targets: dict[str, float], rows: Tables) -> pd.Series:

@@ -85,8 +85,7 @@ class Execution:
         finally:
             writer.save()
         storage.stored_plan(self.folder, plan.identity)
-        if plan.shards > 1:
-            found = storage.Reader(plan, [self.folder]).result()
+        found = storage.Reader(plan, [self.folder]).result() if plan.shards > 1 else reader.noted(found)
         self.damaged = len(reader.damaged)
         return replace(found, folder=self.folder)
 

@@ -1,6 +1,7 @@
 """Gathers the runs beneath some folders into one set of tables and figures."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,20 +26,39 @@ def studies(folders: Sequence[str | Path]) -> list[Result]:
     for run in runs:
         by_study[run.study].append(run)
     joined = [join(same) for same in by_study.values()]
-    return [replace(result, missing=result.missing + failed) for result in joined]
+    return [_incomplete(result, failed) if failed else result for result in joined]
 
 
-def _claim(folder: Path) -> list[Path]:
-    """The files of the folder's last report. Refuses a folder with other results in it."""
+def _incomplete(result: Result, failed: list[str]) -> Result:
+    tables = {name: getattr(result, name).assign(partial=True) for name in ("summary", "coverage")}
+    return replace(result, missing=result.missing + failed, **tables)
+
+
+def _mark(folder: Path, sources: list[str], written: list[Path]) -> None:
+    names = [path.relative_to(folder).as_posix() for path in written]
+    files.write(folder / MARKER, json.dumps({"sources": sources, "files": names}, indent=1))
+
+
+def _claim(folder: Path, sources: list[str]) -> list[Path]:
+    """The files of the folder's last report, if these sources include its own. Refuses other results."""
     if (folder / MARKER).exists():
-        names = json.loads((folder / MARKER).read_text(encoding="utf-8"))["files"]
-        return [folder / name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())]
+        last = storage.read_json(folder / MARKER, "sources", "files")
+        if not set(last["sources"]) <= set(sources):
+            raise ValueError(
+                f"{folder} holds a report on other folders, which this one would overwrite. Choose another "
+                "--out, or delete it."
+            )
+        return [
+            folder / name
+            for name in last["files"]
+            if (folder / name).resolve().is_relative_to(folder.resolve())
+        ]
     for name in (storage.MANIFEST, *storage.OUTPUTS):
         if (folder / name).exists():
             raise ValueError(
                 f"{folder} already holds {name}, which the report would overwrite. Choose another --out."
             )
-    files.write(folder / MARKER, json.dumps({"files": []}))
+    _mark(folder, sources, [])
     return []
 
 
@@ -50,6 +70,7 @@ def _labelled(result: Result, table: pd.DataFrame) -> pd.DataFrame:
     problem, plan = result.problem, result.plan
     about = {
         "distribution": problem.distribution.name,
+        "features": " ".join(problem.distribution.features),
         "m": problem.distribution.m,
         "kernel": str(problem.kernel),
     }
@@ -57,20 +78,22 @@ def _labelled(result: Result, table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(about, index=table.index), table], axis=1)
 
 
-def write_report(results: list[Result], first: Path, out: Path | None, **options: Any) -> Path:
-    """Write into `out`, or else beside the runs in `first`, and return the folder.
+def write_report(results: list[Result], folders: list[Path], out: Path | None, **options: Any) -> Path:
+    """Write into `out`, or else beside the runs in the first folder, and return the folder.
 
     Several studies share the CSV files, with columns that tell them apart, and get a subfolder each.
     """
     results = [result for result in results if len(result.summary)]
     if not results:
         raise ValueError("no block is finished yet, so there is nothing to report. Try again later.")
+    first = folders[0]
     is_run = (first / storage.MANIFEST).exists()
     if out is None and is_run and len(results) == 1 and results[0].folder == first:
         write_outputs(results[0], first, **options)
         return first
     folder = out or (first / "report" if is_run else first)
-    earlier = _claim(folder)
+    sources = [os.path.relpath(source.resolve(), folder.resolve()) for source in folders]
+    earlier = _claim(folder, sources)
     if len(results) == 1:
         written = write_outputs(results[0], folder, **options)
     else:
@@ -82,7 +105,5 @@ def write_report(results: list[Result], first: Path, out: Path | None, **options
             written.append(write_csv(table, folder / f"{name}.csv"))
     for stale in set(earlier) - set(written):
         stale.unlink(missing_ok=True)
-    files.write(
-        folder / MARKER, json.dumps({"files": [path.relative_to(folder).as_posix() for path in written]})
-    )
+    _mark(folder, sources, written)
     return folder

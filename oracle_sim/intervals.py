@@ -2,11 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrik, betainccinv, betaincinv, ndtri
+from scipy.special import betaincc, betainccinv, betaincinv, ndtri
 
 from oracle_sim.checks import Floats, Mask
 from oracle_sim.tally import Tally, replicates
@@ -90,7 +91,8 @@ class MonteCarlo(Estimator):
     def quantile_bins(self, tails: Floats, delta: float) -> Estimate:
         """Between two order statistics, whose ranks are binomial quantiles."""
         few, many = (
-            math.ceil(bdtrik(level, self.count, delta)) for level in (self.alpha / 2, 1 - self.alpha / 2)
+            bisect_left(range(self.count), level, key=lambda k: betaincc(k + 1, self.count - k, delta))
+            for level in (self.alpha / 2, 1 - self.alpha / 2)
         )
         limits = (self.count * delta * (1 + 1e-12), many, few - 1)
         return Estimate(*(_first(tails[0] <= limit) for limit in limits))
@@ -135,7 +137,7 @@ class Importance(Estimator):
         ceiling = 10 * betainccinv(MIN_EFFECTIVE + 1, max(self.count - MIN_EFFECTIVE, 1), self.alpha / 2)
         resolved = self.resolved(sums)
         low, high = np.where(resolved, value - half, 0), np.where(resolved, value + half, value + ceiling)
-        return Estimate(value, low.clip(0, 1), high.clip(0, 1))
+        return Estimate(*np.clip([value, low, high], 0, 1))
 
     def effective(self, sums: Floats) -> Floats:
         return np.divide(sums[0] ** 2, sums[1], out=np.zeros(sums.shape[1:]), where=sums[1] > 0)

@@ -89,10 +89,18 @@ def sample_sizes(result: Result, epsilon: Any) -> pd.DataFrame:
         raise ValueError("the result has no bounds, so it has no quantiles at delta. Simulate with a bound.")
 
     def on_grid(rows: pd.DataFrame, columns: list[str], target: float) -> dict[str, Any]:
-        (n, basis), (low, _), (high, _) = (
-            _crossing(rows.n.to_numpy(), rows[c].to_numpy(), target) for c in columns
-        )
-        return {"n": n, "n_low": min(low, n, high), "n_high": max(high, n, low), "basis": basis}
+        sizes, (value, low, high) = rows.n.to_numpy(), rows[columns].to_numpy().T
+        n, basis = _crossing(sizes, value, target)
+        # Past the grid the slope's error dominates, so neighbours also take opposite ends of their intervals.
+        odd = np.arange(len(rows)) % 2
+        curves = (low, high, np.where(odd, low, high), np.where(odd, high, low))
+        ends = np.array([n, *(_crossing(sizes, curve, target)[0] for curve in curves)], float)
+        return {
+            "n": n,
+            "n_low": np.nan_to_num(ends, nan=1, posinf=math.inf).min(),
+            "n_high": np.nan_to_num(ends, nan=ends[0], posinf=math.inf).max(),
+            "basis": basis,
+        }
 
     found = []
     for key, rows in slices.along_n(result.coverage, "delta"):

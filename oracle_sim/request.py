@@ -158,14 +158,11 @@ class Request:
             values = [rounded(bound.epsilon(n, delta, ball)) for n, ball in balls for delta in self.deltas]
             return f"{label} {digest(values)}"
 
-        distribution = problem["distribution"]
+        # To rounding; the points' differences count too, or large ones such as timestamps would look alike.
+        points, probabilities = self.problem.distribution.points, self.problem.distribution.probabilities
+        arrays = (points.ravel(), (points - points[0]).ravel(), probabilities.ravel())
         return {
-            "distribution": digest(
-                [
-                    [[rounded(x) for x in row] for row in distribution[key]]
-                    for key in ("points", "probabilities")
-                ]
-            ),
+            "distribution": digest([[rounded(x) for x in array.tolist()] for array in arrays]),
             "kernel": {key: digest(x) if key == "gram" else x for key, x in problem["kernel"].items()},
             "loss": {key: list(x) if isinstance(x, tuple) else x for key, x in problem["loss"].items()},
             "n": list(self.grid),

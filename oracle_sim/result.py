@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -62,11 +64,11 @@ class Result:
                 )
             wanted = _comparable(pd.Series(wanted if isinstance(wanted, list | tuple) else [wanted]))
             for name, table in tables.items():
-                if column in table:
+                if column in table and len(table):
                     present = table[column].unique().tolist()
                     tables[name] = table[_comparable(table[column]).isin(wanted)].reset_index(drop=True)
                     if tables[name].empty:
-                        raise ValueError(f"no row has {column}={values[column]!r}. Choose from {present}.")
+                        raise ValueError(f"no row has {column}={values[column]}. Choose from {present}.")
         return replace(self, **tables)
 
     def __repr__(self) -> str:
@@ -79,13 +81,13 @@ def _comparable(column: pd.Series) -> pd.Series:
 
 def _idle_axes(result: Result) -> list[str]:
     summary = result.summary
-    several_lam, several_R = (summary.groupby("n")[name].nunique().max() > 1 for name in ("lam", "R"))
-    if isinstance(result.problem.loss, ZeroOne) and (several_lam or several_R):
+    if isinstance(result.problem.loss, ZeroOne) and summary.groupby("n").size().max() > 1:
         return [
             "lam and R > 0 cannot matter under zero-one loss, since a score can always shrink. Use loss=ramp."
         ]
-    varied = summary.groupby(["n", "lam"])[["S", "oracle"]].agg(lambda x: x.max() - x.min())
-    if several_R and (varied <= CLOSED_GAP).all(axis=None):
+    groups = summary.groupby(["n", "lam"])
+    varied = groups[["S", "oracle"]].max() - groups[["S", "oracle"]].min()
+    if groups.R.nunique().min() > 1 and (varied <= CLOSED_GAP).all(axis=None):
         return [
             "R cannot matter here, except to the pitfall: every R holds the best comparator and is below "
             "lam^-1/2."
@@ -108,8 +110,8 @@ def _cautions(result: Result) -> list[str]:
     if summary.open_gaps.any():
         notes.append(
             f"{summary.open_gaps.sum():,} solutions are bracketed, not exact (widest gap "
-            f"{summary.max_gap.max():.2g}). The intervals include the brackets; raise node_budget to close "
-            "them."
+            f"{summary.max_gap.max():.2g}). The intervals include the brackets; to close them, raise "
+            "node_budget, or rescale points that are far from 0."
         )
     vacuous = coverage.groupby("bound", sort=False).vacuous.agg(["sum", "size"])
     if vacuous["sum"].any():
@@ -119,8 +121,10 @@ def _cautions(result: Result) -> list[str]:
         notes.append(
             f"{(~coverage.resolved).sum()} failure probabilities are unresolved; failure_high limits them."
         )
-    if plan.precision and not summary.precise.all():
-        notes.append(f"{(~summary.precise).sum()} cells stopped short of the precision. Raise replicates.")
+    if "precise" in summary and (short := summary.precise.eq(False).sum()):
+        notes.append(
+            f"{short} cells stopped short of the precision. Raise replicates, or node_budget if bracketed."
+        )
     return notes
 
 
@@ -152,6 +156,9 @@ def collect(plan: Plan, tally_of: Callable[[int, int, int], Tally | None]) -> Re
             met = estimates.precise(plan.precision, rows)
             if plan.precision:
                 rows = rows._replace(summary=rows.summary.assign(precise=met))
+                if rows.summary.open_gaps.any():  # waiting for brackets to narrow would never end
+                    narrowed = estimates.tables(plan, part, estimates.without_brackets(merged), complete)
+                    met = estimates.precise(plan.precision, narrowed)
             ending = waiting & (met | (not complete or look == plan.total(part)))
             pieces.append(Tables(*(table[ending.to_numpy()[table.index]] for table in rows)))
             waiting &= ~ending
@@ -164,7 +171,10 @@ def join(results: Sequence[Result]) -> Result:
     """Runs of one study as one. A cell that several hold comes from the one with the most replicates."""
     if len(results) == 1:
         return results[0]
-    pieces = [Tables(r.summary, r.coverage, r.slack_histogram) for r in results if len(r.summary)]
+    seen: dict[tuple[Any, ...], float] = {}
+    pieces = [
+        Tables(r.summary, _told_apart(r.coverage, seen), r.slack_histogram) for r in results if len(r.summary)
+    ]
     tables = []
     for table, keys in zip(_ordered(pieces), ([], ["bound", "delta"], ["high"]), strict=True):
         if len(table):
@@ -178,6 +188,21 @@ def join(results: Sequence[Result]) -> Result:
     plan = replace(results[0].plan, notes=list(dict.fromkeys(note for r in results for note in r.plan.notes)))
     missing = list(dict.fromkeys(line for r in results for line in r.missing))
     return Result(plan, *Tables(*tables), missing=missing)
+
+
+def _told_apart(coverage: pd.DataFrame, seen: dict[tuple[Any, ...], float]) -> pd.DataFrame:
+    """Renumber a bound whose label an earlier run gave to other values, as after an edit to a function."""
+    names = {}
+    for label, rows in coverage.groupby("bound"):
+        values = {(row.n, rounded(row.S), row.delta): row.epsilon for row in rows.itertuples()}
+        candidates = chain([label], (f"{label}_{k}" for k in count(2)))
+        name = names[label] = next(
+            name
+            for name in candidates
+            if all(isclose(seen.get((name, *at), x), x) for at, x in values.items())
+        )
+        seen.update({(name, *at): x for at, x in values.items()})
+    return coverage.assign(bound=coverage.bound.map(names))
 
 
 def _first_spelling(column: pd.Series) -> pd.Series:

@@ -18,7 +18,8 @@ class TheoremViolated(RuntimeError):
 def conclude(result: Result, figures: bool) -> Result:
     """Write a finished run's tables, then fail if the inequality did."""
     if result.folder and not result.partial:
-        write_outputs(result, result.folder, figures)
+        # Figures that are already there are redrawn in any case, or they would contradict the tables.
+        write_outputs(result, result.folder, figures or (result.folder / "report.html").exists())
     if len(result.summary) and result.summary.violations.any():
         row = result.summary[result.summary.violations > 0].iloc[0]
         raise TheoremViolated(

@@ -13,6 +13,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -31,15 +32,19 @@ OUTPUTS = ("summary.csv", "coverage.csv", "figures", "tables", "report.html", "r
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, OSError, RuntimeError)
 
 
+def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    """One of our own files, which must have these keys."""
+    with suppress(ValueError, AttributeError):
+        content = json.loads(path.read_text(encoding="utf-8"))
+        if content.keys() >= set(keys):
+            return content
+    raise ValueError(f"{path} is damaged, or was not written by oracle_sim. Restore it, or move it away.")
+
+
 def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
-    try:
-        manifest = json.loads(path.read_text(encoding="utf-8"))
-        found = int(manifest["format_version"])
-    except (ValueError, KeyError, TypeError):
-        raise ValueError(
-            f"{path} is damaged, or not a run's manifest. Restore it, or use another folder."
-        ) from None
+    manifest = read_json(path, "format_version")
+    found = manifest["format_version"]
     if found > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format {found}, and this version reads up to {FORMAT_VERSION}. Upgrade oracle_sim."
@@ -117,6 +122,14 @@ class Reader:
                     self.damaged.add(path)
         return None
 
+    def noted(self, found: Result) -> Result:
+        """With a note if `replicates` was lowered, so that the tables leave stored ones out."""
+        most = max((stop for records in self._records.values() for stop, _ in records), default=0)
+        if most <= self.plan.replicates or self.plan.method == "exact":
+            return found
+        note = f"Up to {most:,} replicates are stored. Set replicates={most} to use them."
+        return replace(found, plan=replace(self.plan, notes=[*self.plan.notes, note]))
+
     def result(self) -> Result:
         """Whatever is stored, with the shards that owe the rest named."""
         owing: set[int] = set()
@@ -139,7 +152,7 @@ class Reader:
             missing.append(
                 f"{len(self.damaged)} block file(s) are damaged. Rerun the command to recompute them."
             )
-        return replace(found, missing=missing)
+        return self.noted(replace(found, missing=missing))
 
 
 class Writer:
@@ -198,7 +211,7 @@ def failures(folders: Iterable[str | Path], runs: list[Result]) -> list[str]:
     paths = sorted(
         {path for folder in folders for path in Path(folder).expanduser().rglob("failures/*.json")}
     )
-    tasks = {path: json.loads(path.read_text(encoding="utf-8")) for path in paths}
+    tasks = {path: read_json(path, "overrides", "error", "run") for path in paths}
     return [
         f"The task [{' '.join(task['overrides'])}] failed: {task['error']} Its traceback is in {path}."
         for path, task in tasks.items()
@@ -220,6 +233,8 @@ def find_runs(folders: Iterable[str | Path]) -> list[Result]:
             places[plan.fingerprint].append((plan, path.parent))
     runs = []
     for copies in places.values():
-        plan, home = max(copies, key=lambda copy: copy[0].replicates)
-        runs.append(replace(Reader(plan, [folder for _, folder in copies]).result(), folder=home))
+        homes = [home for _, home in copies]
+        settings = {str((p.replicates, p.precision, p.confidence)): (p, home) for p, home in copies}
+        readings = [replace(Reader(plan, homes).result(), folder=home) for plan, home in settings.values()]
+        runs.append(max(readings, key=lambda run: run.summary.replicates.sum() if len(run.summary) else 0))
     return runs

@@ -113,3 +113,17 @@ def test_rare_events_are_found_on_both_sides_and_the_rest_is_unresolved():
     assert np.isnan(rows.failure[1])
     assert 2 * stats.binom.sf(360, 400, 0.5) < rows.failure_high[1] < 1e-12
     assert rows.failure[2] == 0
+
+
+def test_rare_event_where_the_deviation_is_always_zero():
+    result = osim.simulate(
+        zero_one(osim.Distribution([0], [[0, 1]])),
+        400,
+        0.05,
+        2,
+        bounds=[0.1, 0.2, 2],
+        method="rare_event",
+        replicates=20_000,
+    )
+    assert result.summary.deviation_max[0] == 0
+    assert result.summary.attained_rate[0] == 1

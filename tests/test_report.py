@@ -92,3 +92,12 @@ def test_users_text_stays_text(tmp_path):
 )
 def test_digits(text, expected):
     assert text == expected
+
+
+def test_a_run_with_no_bounds_has_its_report(tmp_path):
+    osim.simulate(RAMP, **GRID, bounds=[], out=tmp_path)
+    assert (tmp_path / "figures" / "pitfall_map.pdf").exists()
+    osim.simulate(RAMP, **GRID | {"replicates": 3000}, bounds=[], out=tmp_path, figures=False)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "3,000 Monte Carlo" in page
+    assert "Set replicates=5000" in page

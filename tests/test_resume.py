@@ -147,3 +147,19 @@ def test_a_stored_run_of_format_1_opens_and_extends(tmp_path):
     (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         osim.load(folder)
+
+
+def test_joining_hides_nothing(tmp_path):
+    cell = {"n": 30, "lam": 0.1, "R": 1}
+    simulate(tmp_path / "a", **cell, precision=0.1, replicates=None, bounds=[lambda *_: 0.1])
+    simulate(tmp_path / "b", **cell, bounds=[lambda *_: 0.1])
+    simulate(tmp_path / "c", **cell, bounds=[lambda *_: 0.2])
+    simulate(tmp_path / "d", **cell | {"lam": 0.01, "R": 2}, precision=1e-6, bounds=[0.5])
+    joined = osim.load(tmp_path)
+    assert joined.summary.replicates.tolist() == [5000, 5000]
+    assert dict(zip(joined.coverage.bound, joined.coverage.epsilon, strict=True)) == {
+        "fixed(0.5)": 0.5,
+        "lambda": 0.1,
+        "lambda_2": 0.2,
+    }
+    assert "cannot matter" not in " ".join(joined.notes)

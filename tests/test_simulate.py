@@ -192,3 +192,25 @@ def test_a_negative_slack_fails_the_run(monkeypatch):
     )
     with pytest.raises(osim.TheoremViolated, match="replicate"):
         osim.simulate(RAMP, **GRID)
+
+
+def test_a_precision_that_brackets_prevent_ends_all_the_same():
+    arguments = {"n": 20, "lam": [0.02, 0.2], "R": [0, 1.5], "bounds": [0.15]}
+    cut = osim.simulate(
+        SEARCHED, **arguments, node_budget=1, precision={"deviation_mean": 0.05}, batch_size=256
+    )
+    truth = osim.simulate(SEARCHED, **arguments, replicates=60).summary.deviation_mean
+    assert not cut.summary.precise.any()
+    assert (cut.summary.replicates == 1024).all()
+    assert (cut.summary.deviation_high > truth).all()
+
+
+def test_extrapolated_sample_sizes_carry_the_slopes_error():
+    exact = 0.21 * (stats.norm.isf(0.025) / 1e-4) ** 2
+    for seed in range(8):
+        result = osim.simulate(
+            zero_one(families.example1()), [1e5, 2e5], 0.1, 1, [1e-20, 0.05], bounds=[0.08], seed=seed
+        )
+        row = osim.sample_sizes(result.select(delta=0.05), 1e-4).iloc[0]
+        assert row.n_low <= exact <= row.n_high < 10 * exact
+    assert result.select(delta=1e-20).coverage["quantile"].isna().all()

@@ -201,3 +201,33 @@ def test_work_past_the_limits_is_refused_with_what_fits():
         osim.simulate(
             osim.Problem(families.plane(40), kernels.Gaussian(), losses.Ramp()), 100, 0.1, 1, replicates=1e6
         )
+
+
+def test_badly_scaled_polynomials_are_right_or_refused():
+    def patterns(points, degree):
+        problem = problem_of(points, np.ones((len(points), 2)), kernels.Polynomial(degree), losses.ZeroOne())
+        return np.exp(selection.prepare(problem, "catalogue", 1, 1).log_patterns(1))
+
+    assert patterns(10.0 ** np.arange(8), 2) == pytest.approx(2 * (1 + 7 + 21))  # at most two changes of sign
+    with pytest.raises(ValueError, match="Rescale"):
+        patterns([0, 1, 2, 3, 5, 8, 1e4, 1e5], 3)
+    with pytest.raises(ValueError, match="rescale"):
+        osim.analyze(
+            problem_of([1e4, 2e4, 3e4, 5e4], np.ones((M, 2)), kernels.Polynomial(3), losses.Ramp()),
+            np.ones((M, 2)),
+            1,
+            1,
+        )
+
+
+@pytest.mark.parametrize("loss", [losses.ZeroOne(), losses.Margin()])
+def test_rounding_in_a_given_matrix_adds_no_rank(loss):
+    x, centre, counts = np.array([1.7, 1.8, 1.9]), np.eye(3) - 1 / 3, [[1, 9], [5, 1], [3, 1]]
+    given = problem_of(x, counts, kernels.Precomputed(centre @ np.outer(x, x) @ centre), loss)
+    meant = problem_of([-0.1, 0, 0.1], counts, kernels.Linear(), loss)
+    assert osim.analyze(given, counts, 0.001, 12).oracle == pytest.approx(
+        osim.analyze(meant, counts, 0.001, 12).oracle
+    )
+    assert osim.analyze(problem_of([0], [[7, 3]], kernels.Linear(), loss), [[1, 1]], 0.1, 1).oracle == (
+        loss(np.zeros(1)) @ [0.7, 0.3]
+    )

@@ -1,5 +1,7 @@
 """Figures that compare the bounds with the truth."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,6 +13,7 @@ from oracle_sim.plotting.paper import plot
 from oracle_sim.result import Result
 
 _SMALLEST_SHOWN = 1e-24
+_OPEN: dict[str, Any] = {"markerfacecolor": "white"}
 
 
 def _side_by_side(ax: Axes, place: int, count: int) -> Transform:
@@ -59,6 +62,10 @@ def calibration(result: Result, ax: Axes) -> str:
     limits = rows.failure_high[~shown & (rows.failure_high >= _SMALLEST_SHOWN)]
     least = np.nanmin([rows.failure[shown].min(), limits.min(), rows.delta.min() / 100])
     limit = rows.failure_high.where(rows.failure_high >= _SMALLEST_SHOWN, least / 3).where(~shown)
+    kinds = (
+        ("v", "upper limit", ~shown & (rows.failure_high > 0)),
+        ("x", "exactly 0", rows.failure_high == 0),
+    )
     marks.grid_axis(ax, x, rows[x])
     marks.scale(ax, "y", least / 5, rows.delta, rows.failure_high[shown], limit, span=1e100)
     bounds = marks.by_bound(rows)
@@ -66,11 +73,15 @@ def calibration(result: Result, ax: Axes) -> str:
         ends = (own[column].where(shown) for column in ("failure", "failure_low", "failure_high"))
         marks.series(ax, own[x], *ends, **look)
         shift = _side_by_side(ax, place, len(bounds))
-        ax.plot(own[x], limit[own.index], "v", color=look["color"], markerfacecolor="white", transform=shift)
+        for marker, _, chosen in kinds:
+            ax.plot(
+                own[x], limit.where(chosen)[own.index], marker, color=look["color"], transform=shift, **_OPEN
+            )
     nominal = ax.get_xlim() if x == "delta" else [rows.delta.iloc[0]] * 2
     ax.plot(ax.get_xlim(), nominal, label="failure = δ", **marks.GUIDE)
-    if not shown.all():
-        ax.plot([], [], "v", color="0.3", markerfacecolor="white", label="upper limit")
+    for marker, label, chosen in kinds:
+        if chosen.any():
+            ax.plot([], [], marker, color="0.3", label=label, **_OPEN)
     if not rows.resolved.all():
         top = max(rows.failure_high[~rows.resolved].min(), least / 3)
         ax.axhspan(ax.get_ylim()[0], top, color="0.9", linewidth=0, zorder=0, label="unresolved")
@@ -78,25 +89,21 @@ def calibration(result: Result, ax: Axes) -> str:
     return held
 
 
-def _ratios(ax: Axes, rows: pd.DataFrame, x: str, vacuous_epsilon: pd.Series) -> None:
+def _ratios(ax: Axes, rows: pd.DataFrame, x: str, vacuous_epsilon: pd.Series, label: str) -> None:
     marks.grid_axis(ax, x, rows[x])
     for own, look in marks.by_bound(rows):
         marks.series(ax, own[x], own.epsilon_ratio, own.epsilon_ratio_low, own.epsilon_ratio_high, **look)
+        ax.plot(
+            own[x], own.epsilon_ratio_low.where(own.epsilon_ratio.isna()), "^", color=look["color"], **_OPEN
+        )
     ax.axhline(1, label="true quantile", **marks.GUIDE)
     known = rows.epsilon_ratio.notna()
     if not known.all():
-        ax.plot(
-            rows[x][~known],
-            rows.epsilon_ratio_low[~known],
-            "^",
-            color="0.3",
-            markerfacecolor="white",
-            label="lower limit",
-        )
+        ax.plot([], [], "^", color="0.3", label="lower limit", **_OPEN)
     marks.scale(ax, "y", 1, rows.epsilon_ratio, rows.epsilon_ratio_low, rows.epsilon_ratio_high[known])
     line = (vacuous_epsilon / rows["quantile"])[rows.drop_duplicates(x).index]
     if (line < ax.get_ylim()[1]).any():
-        marks.vacuous(ax, rows[x][line.index], line)
+        marks.vacuous(ax, rows[x][line.index], line, label)
     ax.set_ylabel("ε / true 1 − δ quantile")
 
 
@@ -106,7 +113,7 @@ def epsilon_ratio(result: Result, ax: Axes) -> str:
     vacuous where oracle + 2ε ≥ 1."""
     x = slices.leading(result.coverage)
     rows, held = slices.hold(result.coverage, x)
-    _ratios(ax, rows, x, (1 - rows.oracle) / 2)
+    _ratios(ax, rows, x, (1 - rows.oracle) / 2, "vacuous above")
     return held
 
 
@@ -116,5 +123,5 @@ def epsilon_ratio_by_radius(result: Result, ax: Axes) -> str:
     S = max(R, 1/√λ). Where 2ε ≥ 1 the bound is vacuous for every oracle."""
     rows, held = slices.hold(result.coverage, "S", "lam", "R")
     rows = rows.drop_duplicates(["S", "bound"])
-    _ratios(ax, rows, "S", pd.Series(0.5, rows.index))
+    _ratios(ax, rows, "S", pd.Series(0.5, rows.index), "2ε = 1")
     return held

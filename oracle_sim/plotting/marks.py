@@ -122,9 +122,9 @@ def deviations(result: Result, rows: pd.DataFrame) -> tuple[Any, Any, Any]:
     return mean, low, high + (rows.deviation_upper_mean - mean)
 
 
-def vacuous(ax: Axes, x: pd.Series, level: pd.Series) -> None:
+def vacuous(ax: Axes, x: pd.Series, level: pd.Series, label: str = "vacuous above") -> None:
     """The line above which the right side of the inequality is 1 or more."""
     if x.nunique() > 1:
-        ax.plot(x.to_numpy(), level.to_numpy(), label="vacuous above", **VACUOUS)
+        ax.plot(x.to_numpy(), level.to_numpy(), label=label, **VACUOUS)
     else:
-        ax.axhline(level.iloc[0], label="vacuous above", **VACUOUS)
+        ax.axhline(level.iloc[0], label=label, **VACUOUS)

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -37,10 +38,8 @@ def deviation(result: Result, ax: Axes) -> str:
     rows, held = slices.hold(result.summary, x)
     bounds, delta = _with_bounds(result, rows)
     marks.grid_axis(ax, x, rows[x])
-    low, high = (
-        rows.deviation_q05_low,
-        rows.deviation_q95.fillna(rows.deviation_max).clip(lower=rows.deviation_q95_low),
-    )
+    low = rows.deviation_q05.where(rows.deviation_q05 > 1e-5 * rows.deviation_max, 0)  # the first bin holds 0
+    high = rows.deviation_q95.fillna(rows.deviation_max)
     high = high.where(rows.open_gaps == 0, rows.deviation_q95_high)
     if len(rows) > 1:
         ax.fill_between(rows[x], low, high, color="0.82", linewidth=0, label="5% to 95%")
@@ -76,8 +75,10 @@ def _objective(result: Result, ax: Axes, x: str) -> str:
     rows, held = slices.hold(result.summary, x)
     bounds, delta = _with_bounds(result, rows)
     marks.grid_axis(ax, x, rows[x])
-    if len(bounds):
-        name = bounds.groupby("bound").epsilon.mean().idxmin()
+    each = bounds.assign(fails=bounds.failure_low > bounds.delta).groupby("bound")
+    valid = each.epsilon.mean()[~each.fails.any()]
+    if len(valid):
+        name = valid.idxmin()
         best = bounds[bounds.bound == name]
         ax.plot(best[x], best.oracle + 2 * best.epsilon, label=f"oracle + 2ε ({name})", **marks.style(2))
     right_side = (rows.oracle + 2 * value for value in marks.deviations(result, rows))
@@ -87,9 +88,8 @@ def _objective(result: Result, ax: Axes, x: str) -> str:
     fitted = marks.around(result, rows.population_objective_mean, rows.population_objective_mcse)
     marks.series(ax, rows[x], *fitted, label="J(fit)", **marks.TRUTH | {"markersize": 2.8, "linewidth": 0.8})
     ax.axhline(1, label="vacuous above", **marks.VACUOUS)
-    marks.scale(
-        ax, "y", 1, rows.oracle, bounds.epsilon * 2 + 1, log=bool(len(bounds) and best.epsilon.max() > 2)
-    )
+    heights = np.concatenate([line.get_ydata() for line in ax.lines])
+    marks.scale(ax, "y", heights, log=heights.max() > 5)
     ax.set_ylabel("penalized population risk J")
     return held + delta
 
@@ -97,12 +97,12 @@ def _objective(result: Result, ax: Axes, x: str) -> str:
 @plot(several=("lam",))
 def objective_by_lam(result: Result, ax: Axes) -> str:
     """The fit's mean penalized risk, the oracle, and the oracle plus twice the mean deviation or twice the
-    smallest ε, against the penalty. Bars are {level} intervals."""
+    smallest ε that holds, against the penalty. Bars are {level} intervals."""
     return _objective(result, ax, "lam")
 
 
 @plot(several=("R",))
 def objective_by_R(result: Result, ax: Axes) -> str:
     """The fit's mean penalized risk, the oracle, and the oracle plus twice the mean deviation or twice the
-    smallest ε, against the comparators' radius. Bars are {level} intervals."""
+    smallest ε that holds, against the comparators' radius. Bars are {level} intervals."""
     return _objective(result, ax, "R")

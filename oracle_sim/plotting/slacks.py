@@ -138,7 +138,8 @@ def slack_map(result: Result, ax: Axes) -> str:
 def pitfall_map(result: Result, ax: Axes) -> str:
     """How often the inequality fails if the deviation is taken over the R-ball and not the S-ball, at the n
     where that is likeliest. The title gives the widest half of any cell's {level} interval."""
-    result = result.select(n=result.summary.n[result.summary.pitfall_rate.idxmax()])
+    by_n = result.summary.groupby("n").pitfall_rate.agg(["size", "max"])
+    result = result.select(n=by_n.sort_values(["size", "max"], ascending=False, kind="stable").index[0])
     return _heat_map(result, ax, "pitfall_rate", "pitfall rate", ["pitfall_low", "pitfall_high"])
 
 

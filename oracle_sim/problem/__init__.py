@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oracle_sim.checks import Floats
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.kernels import KERNELS, Kernel, Precomputed
 from oracle_sim.problem.losses import LOSSES, Loss, Ramp
@@ -39,6 +40,17 @@ class Problem:
     def rank(self) -> int:
         """The rank of the Gram matrix."""
         return self.kernel.rank(self.distribution.points)
+
+    @cached_property
+    def features(self) -> Floats:
+        """F (m, rank) with K = F F'. Refuses points on which float64 cannot hold all of K's range."""
+        features = self.kernel.features(self.distribution.points)
+        if not self.kernel.strictly_positive and features.shape[1] < self.rank:
+            raise ValueError(
+                f"{self.kernel} is too ill-conditioned on these points. Centre and rescale them, or lower "
+                "the degree."
+            )
+        return features
 
     @cached_property
     def bayes_risk(self) -> float:

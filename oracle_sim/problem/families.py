@@ -12,8 +12,9 @@ from oracle_sim.problem.distribution import MAX_POINTS, Distribution
 from oracle_sim.problem.tables import encode
 
 
-def _labelled(name: str, points: Floats, mass: Floats, positive: Floats) -> Distribution:
+def _labelled(name: str, points: Floats, mass: Floats, positive: Floats, **parameters: float) -> Distribution:
     """From the points' relative masses and P(Y = +1 | x)."""
+    name += " with " + " and ".join(f"{key} {value:.12g}" for key, value in parameters.items())
     return Distribution.from_counts(points, mass[:, None] * np.column_stack([1 - positive, positive]), name)
 
 
@@ -49,14 +50,14 @@ def zipf(m: int = 100, exponent: float = 1.5, noise: float = 0.1) -> Distributio
     j = np.arange(1.0, _size(m) + 1)
     noise = checks.within("noise", noise, 0, 1)
     mass = j ** -checks.within("exponent", exponent, 0, 50)
-    return _labelled("zipf", j, mass, np.where(j % 2 == 1, 1 - noise, noise))
+    return _labelled("zipf", j, mass, np.where(j % 2 == 1, 1 - noise, noise), exponent=exponent, noise=noise)
 
 
 def massart(m: int = 16, margin: float = 0.6) -> Distribution:
     """A uniform grid on [-1, 1] with E[Y | x] = margin sign(x), where sign(0) = 1."""
     x = _grid(m)
     mean = checks.within("margin", margin, 0, 1) * np.where(x < 0, -1, 1)
-    return _labelled("massart", x, np.ones_like(x), (1 + mean) / 2)
+    return _labelled("massart", x, np.ones_like(x), (1 + mean) / 2, margin=margin)
 
 
 def tsybakov(m: int = 16, exponent: float = 1.0) -> Distribution:
@@ -66,21 +67,25 @@ def tsybakov(m: int = 16, exponent: float = 1.0) -> Distribution:
     """
     x = _grid(m)
     mean = np.sign(x) * np.abs(x) ** (1 / checks.positive("exponent", exponent))
-    return _labelled("tsybakov", x, np.ones_like(x), (1 + mean) / 2)
+    return _labelled("tsybakov", x, np.ones_like(x), (1 + mean) / 2, exponent=exponent)
 
 
 def xor(noise: float = 0.1) -> Distribution:
     """The corners (+-1, +-1), labelled +1 where the signs differ and flipped with probability `noise`."""
     corners = np.array(list(product([-1.0, 1.0], repeat=2)))
     noise = checks.within("noise", noise, 0, 1)
-    return _labelled("xor", corners, np.ones(4), np.where(corners.prod(axis=1) < 0, 1 - noise, noise))
+    return _labelled(
+        "xor", corners, np.ones(4), np.where(corners.prod(axis=1) < 0, 1 - noise, noise), noise=noise
+    )
 
 
 def plane(m: int = 12, seed: int = 0) -> Distribution:
     """Random points in [-2, 2]^2, with masses uniform on [0.5, 1.5] and P(Y = +1 | x) on [0, 1]."""
     rng = np.random.default_rng(checks.whole("seed", seed, 0, 2**63))
     m = _size(m)
-    return _labelled("plane", rng.uniform(-2, 2, (m, 2)), rng.uniform(0.5, 1.5, m), rng.uniform(size=m))
+    return _labelled(
+        "plane", rng.uniform(-2, 2, (m, 2)), rng.uniform(0.5, 1.5, m), rng.uniform(size=m), seed=seed
+    )
 
 
 def _published(name: str, source: str, levels: list[list[str]], counts: list[list[int]]) -> Distribution:

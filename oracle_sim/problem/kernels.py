@@ -11,6 +11,7 @@ from oracle_sim import checks
 from oracle_sim.checks import Floats
 
 _EPS = float(np.finfo(np.float64).eps)
+_GIVEN_DIGITS = 1e-12  # what is this small in a user's matrix, next to the largest, is rounding
 
 
 class Kernel(ABC):
@@ -30,12 +31,10 @@ class Kernel(ABC):
 
     def features(self, points: Floats) -> Floats:
         """F of shape (m, rank) with K = F F': a score is F theta, and its norm |theta|."""
-        gram = self.gram(points)
-        size = np.sqrt(np.maximum(np.diag(gram), 0))
-        unit = np.where(size > 0, size, 1)  # so that the rank does not depend on the rows' scales
-        values, vectors = np.linalg.eigh(gram / np.outer(unit, unit))
-        keep = values > values[-1] * _EPS * (2 if self.strictly_positive else 8 * len(gram))
-        return size[:, None] * vectors[:, keep] * np.sqrt(values[keep])
+        values, vectors = np.linalg.eigh(self.gram(points))
+        noise = values[-1] * (2 * _EPS if self.strictly_positive else _GIVEN_DIGITS)
+        features = vectors[:, values > noise] * np.sqrt(values[values > noise])
+        return features * ((features**2).sum(axis=1, keepdims=True) > noise)
 
     def span(self, points: Floats) -> Floats:
         """A well-conditioned matrix (m, rank) whose range has the scores' sign patterns."""
@@ -189,7 +188,7 @@ class Precomputed(Kernel):
         if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or not matrix.size:
             raise ValueError(f"gram has shape {matrix.shape}. Give a square matrix with a row per point.")
         checks.whole("the size of gram", len(matrix), 1, 2000)
-        rounding = 1e-12 * np.abs(matrix).max()
+        rounding = _GIVEN_DIGITS * np.abs(matrix).max()
         skew = np.abs(matrix - matrix.T)
         if skew.max() > rounding:
             i, j = np.unravel_index(skew.argmax(), skew.shape)

@@ -12,7 +12,7 @@ from oracle_sim.sampling.tilted import Corners, Directions, Tilted
 MAX_POINTS = 1000
 # Each rung aims at events of probability exp(-rate): from one standard deviation out to 1e-18.
 _RATES = np.arange(1, 10) ** 2 / 2
-_PLAIN, _ALONG_DIRECTIONS, _ALONG_CORNERS = 0.1, 0.5, 0.4
+_ALONG_DIRECTIONS, _ALONG_CORNERS = 0.5, 0.4  # P itself has the remaining tenth
 _PILOT, _MOST_DIRECTIONS, _STRONGEST = 64, 56, 30.0
 
 
@@ -48,6 +48,8 @@ def _later(mass: Floats) -> Floats:
 
 
 def _directions(p: Floats, n: int, losses: Floats) -> Directions:
+    if not len(losses):  # the deviation is always 0, and any tilt will do
+        losses = np.ones((1, *p.shape))
     losses = np.concatenate([losses, -losses])[:, None]  # (directions, rungs, m, 2)
     size = np.abs(losses).max(axis=(2, 3), keepdims=True)
 

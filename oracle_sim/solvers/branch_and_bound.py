@@ -37,7 +37,7 @@ class BranchAndBound(Solver):
         else:
             assert isinstance(loss, PiecewiseLinear)
             knots = across = loss.score_knots
-        features = problem.kernel.features(problem.distribution.points)
+        features = problem.features
         m, rank = features.shape
         # Zero columns round the rank up, so that similar problems share one compilation.
         features = np.pad(features, [(0, 0), (0, min(m, max(8, rank + -rank % 4)) - rank)])

@@ -40,7 +40,7 @@ class Catalogue(Solver):
         """All patterns in the ball of `radius`."""
         points, loss = problem.distribution.points, problem.loss
         if isinstance(loss, Margin):
-            features, full_rank = problem.kernel.features(points), problem.rank == len(points)
+            features, full_rank = problem.features, problem.rank == len(points)
             found = patterns.margin_patterns(features, loss.margin, radius, full_rank, MAX_PATTERNS)
             losses = loss(found.states * loss.margin)
             negative = found.score < -ROUNDING * loss.margin

@@ -11,8 +11,9 @@ from scipy.optimize import lsq_linear, nnls
 
 from oracle_sim.checks import ON_SPHERE, Floats, Mask
 
-# A cone of scores thinner than this angle is taken for a rounding artefact.
-_THINNEST = 1e-9
+# A cone of scores thinner than the first angle is a rounding artefact, and one wider than the second is
+# real. In between, floats cannot tell, and the problem is refused.
+_ARTEFACT, _REAL = 1e-13, 1e-11
 
 
 class Patterns(NamedTuple):
@@ -26,8 +27,8 @@ class TooManyPatterns(Exception):
     pass
 
 
-def least_norm(rows: Floats, floors: Floats) -> Floats | None:
-    """The shortest theta with rows @ theta >= floors, or None if there is none.
+def least_norm(rows: Floats, floors: Floats, radius: float = np.inf) -> Floats | None:
+    """The shortest theta with rows @ theta >= floors, or None if there is none within `radius`.
 
     Lawson and Hanson's reduction to non-negative least squares finds the active rows. SciPy's `nnls`
     can fail silently on degenerate input, so either answer is checked against its own certificate.
@@ -47,12 +48,11 @@ def least_norm(rows: Floats, floors: Floats) -> Floats | None:
         multipliers = solve()
         pull, gain = rows.T @ multipliers, floors @ multipliers
         # Weak duality: every feasible theta has |theta| >= gain / |pull|.
-        if (
-            gain > 0
-            and np.linalg.norm(pull) <= _THINNEST * multipliers.sum()
-            and (gain > _THINNEST * 1e-2 * (np.abs(floors) @ multipliers))
-        ):
+        thinness, rounding = np.linalg.norm(pull) / multipliers.sum(), _REAL * (np.abs(floors) @ multipliers)
+        if gain > rounding and (thinness <= _ARTEFACT or gain > 2 * radius * np.linalg.norm(pull)):
             return None
+        if gain > rounding and thinness < _REAL:
+            continue
         active = multipliers > 0
         theta = np.linalg.lstsq(rows[active], floors[active])[0]
         length = np.linalg.norm(theta)
@@ -105,7 +105,7 @@ def _has_score(features: Floats, states: Floats) -> bool:
 def margin_patterns(features: Floats, margin: float, radius: float, full_rank: bool, limit: int) -> Patterns:
     """Margin loss: states -1 and +1 are at or past the margin, and state 0 is strictly inside it."""
     m, rank = features.shape
-    unit = max(np.linalg.norm(features, axis=1).max(), 1e-300)
+    unit = np.linalg.norm(features, axis=1).max() or 1.0
     features, room = features / unit, (radius * unit / margin) ** 2 * (1 + ON_SPHERE)
 
     def strictly_inside(states: Floats, theta: Floats) -> bool:
@@ -120,7 +120,7 @@ def margin_patterns(features: Floats, margin: float, radius: float, full_rank: b
             for state in (1, 0, -1) if parent.any() else (1, 0):
                 states = np.append(parent, state)
                 holds = state * lean >= 1 if state else abs(lean) <= 1
-                theta = least if holds else least_norm(*_inequalities(features[: j + 1], states))
+                theta = least if holds else least_norm(*_inequalities(features[: j + 1], states), room**0.5)
                 if theta is None or theta @ theta > room:
                     continue
                 if full_rank or strictly_inside(states, theta) or _has_score(features[: j + 1], states):

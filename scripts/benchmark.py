@@ -31,8 +31,8 @@ def main() -> None:
     print(f"{processor}, {len(cores)} cores; JAX {version('jax')}, NumPy {version('numpy')}\n")
     print("| Work | Target | Measured | | Details |\n|---|---|---|---|---|", flush=True)
     for section in sections:
-        with confined(cores[-CORES[section] :]) as call:
-            call(measure, section)
+        with confined(cores[-CORES[section] :]) as process:
+            process.submit(measure, section).result()
 
 
 if __name__ == "__main__":

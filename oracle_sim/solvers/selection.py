@@ -7,6 +7,8 @@ ways, and a cell's numbers must not depend on its neighbours.
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from oracle_sim.problem import Problem
 from oracle_sim.problem.kernels import Delta
 from oracle_sim.problem.losses import Margin, PiecewiseLinear, Ramp, ZeroOne
@@ -82,8 +84,11 @@ def _branch_and_bound(problem: Problem) -> Choice | str:
         return "branch-and-bound does not serve zero-one loss"
     if m > MAX_SEARCH_POINTS:
         return f"branch-and-bound takes at most {MAX_SEARCH_POINTS} points"
-    # Fitted to the Gaussian kernel on points in the plane: the search doubles with every 3.3 points.
+    # Fitted to the Gaussian kernel on points in the plane: the search doubles with every 3.3 points,
+    # and is a few times longer where the matrix is nearly singular.
     steps = 7 * 2 ** (0.3 * min(m, 4 * problem.rank + 4))
+    spectrum = np.linalg.eigvalsh(problem.kernel.gram(problem.distribution.points))
+    steps *= 4 if problem.kernel.strictly_positive and spectrum[0] < 1e-8 * spectrum[-1] else 1
     return Choice(
         "branch_and_bound",
         "no closed form or small catalogue exists",

@@ -179,27 +179,34 @@ def scaling() -> Iterator[Row]:
 @cache
 def _core_job(kernel: str) -> Job:
     if kernel == "delta":
-        return Job(_ramp(100), **GRID, replicates=2**18)
+        return Job(_ramp(100), **GRID, replicates=2**19)
     problem = osim.Problem(families.plane(12), kernels.Gaussian(), losses.Ramp())
-    return Job(problem, n=100, lam=0.1, R=0.1**-0.5, replicates=2**13)
+    return Job(problem, n=100, lam=0.1, R=0.1**-0.5, replicates=2**14)
 
 
 def _mean_slack(kernel: str) -> np.ndarray:
     return _core_job(kernel).run()["mean/slack"]
 
 
+def _together(processes: list[Any], kernel: str) -> list[np.ndarray]:
+    return [future.result() for future in [process.submit(_mean_slack, kernel) for process in processes]]
+
+
 def two_cores() -> Iterator[Row]:
     cores = sorted(os.sched_getaffinity(0))
-    with confined(cores[:1]) as single, confined(cores) as double:
+    with confined(cores[:1]) as first, confined(cores[-1:]) as second, confined(cores) as both:
         for kernel, m in (("delta", 100), ("Gaussian", 12)):
             work = f"Two cores against one, {kernel} kernel, m = {m}"
             if len(cores) < 2:
                 yield Row(work, "1.7× one core", "not run", None, "there is one core")
                 continue
-            sides = [partial(call, _mean_slack, kernel) for call in (single, double)]
-            agree("the mean slack", np.abs(sides[0]() - sides[1]()).max(), 1e-12)
-            one, two = race(*sides)
-            yield _speedup(work, one / two, 1.7, "one core", f"{two:.2f} s against {one:.2f} s")
+            slacks = _together([first, second, both], kernel)
+            agree("the mean slack", np.abs(slacks[0] - slacks[2]).max(), 1e-12)
+            one, two, apart = race(
+                *(partial(_together, x, kernel) for x in ([first], [both], [first, second]))
+            )
+            details = f"{two:.2f} s against {one:.2f} s; two separate processes reach {2 * one / apart:.2f}×"
+            yield _speedup(work, one / two, 1.7, "one core", details)
 
 
 def command() -> Iterator[Row]:

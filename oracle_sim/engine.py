@@ -113,7 +113,7 @@ class Engine:
         elif searching:  # many tasks keep the lanes busy, but a signal waits for the call
             batch = tile = _power_of_two(min(8 / seconds, max(work, 256)), 8, 2048)
         else:
-            tile = _power_of_two(1.3e6 / size, 16, 1024)
+            tile = _power_of_two(1.3e6 / size, 32, 1024)
             batch = _power_of_two(min(2**27 / size, max(work, 1024)), tile, 4096)
         if batch_size is not None:
             if batch_size * size > 2**34:

@@ -1,6 +1,7 @@
 """Kernels compared on real data.
 
 On the Titanic counts, the kernel sets both terms of the bound: the oracle and the deviation.
+Kernels whose ball holds nearly every pattern of losses have the same deviation, so their curves coincide.
 """
 
 from study import Study

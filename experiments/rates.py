@@ -1,6 +1,6 @@
 """Rates and consistency.
 
-With λ and R fixed, the bound stalls above the Bayes risk. With λ falling and R growing, it reaches it.
+With λ and R fixed, the bound stalls above the Bayes risk. With λ falling and R growing, it tends to it.
 """
 
 from study import Study

@@ -59,11 +59,12 @@ daemons+=($!)
 await "munge" '[[ -S munge.sock ]]'
 slurmctld -D >slurmctld.log 2>&1 &
 daemons+=($!)
-slurmd -D >slurmd.log 2>&1 &
+# On one core a task lasts long enough to be preempted, however many the machine has.
+taskset -c "$(python -c 'import os; print(min(os.sched_getaffinity(0)))')" slurmd -D >slurmd.log 2>&1 &
 daemons+=($!)
 await "the node" '[[ $(sinfo -h -o %T 2>/dev/null) == idle ]]'
 
-sweep=(distribution=example3 n=30,100 'lam=[0.01,0.1]' 'R=[1,2]' replicates=5e7 device=cpu figures=false)
+sweep=(distribution=example3 n=30,100 'lam=[0.01,0.1]' 'R=[1,2]' replicates=1e8 device=cpu figures=false)
 oracle-sim -m launcher=slurm "${sweep[@]}" 'shard=range(2)' shards=2 out=sweep >submit.log 2>&1 &
 submitter=$!
 disown
@@ -87,6 +88,6 @@ import oracle_sim as osim
 local = osim.load("local")
 for name in ("summary", "coverage"):
     pd.testing.assert_frame_equal(pd.read_csv(f"sweep/{name}.csv"), getattr(local, name), False, rtol=1e-12, atol=1e-12)
-assert len(local.summary) == 8 and (local.summary.replicates == 5e7).all()
+assert len(local.summary) == 8 and (local.summary.replicates == 1e8).all()
 print("The merged Slurm sweep equals the local run.")
 PYTHON

@@ -118,7 +118,9 @@ def test_kills_signals_and_a_second_process_change_nothing(tmp_path):
     )
     moments, endings = random.Random(0), []
     for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGKILL] * 3:
-        before, process = len(list(blocks.glob("*.zip"))), start("oracle-sim", *arguments, cwd=tmp_path)
+        endless = ["replicates=1e11"] * (number != signal.SIGKILL)  # so that no machine finishes first
+        before = len(list(blocks.glob("*.zip")))
+        process = start("oracle-sim", *arguments, *endless, cwd=tmp_path)
         while len(list(blocks.glob("*.zip"))) == before and process.poll() is None:
             time.sleep(0.01)
         time.sleep(moments.uniform(0, 0.2))
@@ -130,7 +132,7 @@ def test_kills_signals_and_a_second_process_change_nothing(tmp_path):
         "Stopped by SIGINT. Finished blocks are kept: rerun the same command to continue.\n",
         130,
     )
-    assert endings[1][1] in (143, 0)  # on a very fast machine the run may be over
+    assert endings[1][1] == 143
     other = start("oracle-sim", *arguments, cwd=tmp_path)
     assert "Resumed" in run("oracle-sim", *arguments, cwd=tmp_path)
     other.communicate()

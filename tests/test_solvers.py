@@ -211,6 +211,8 @@ def test_badly_scaled_polynomials_are_right_or_refused():
     assert patterns(10.0 ** np.arange(8), 2) == pytest.approx(2 * (1 + 7 + 21))  # at most two changes of sign
     with pytest.raises(ValueError, match="Rescale"):
         patterns([0, 1, 2, 3, 5, 8, 1e4, 1e5], 3)
+    with pytest.raises(ValueError, match="too close together"):
+        patterns([0, 1, 2, 3, 5, 8, 1e8, 1e9], 2)
     with pytest.raises(ValueError, match="rescale"):
         osim.analyze(
             problem_of([1e4, 2e4, 3e4, 5e4], np.ones((M, 2)), kernels.Polynomial(3), losses.Ramp()),

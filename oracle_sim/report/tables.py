@@ -28,8 +28,10 @@ def _settings(rows: pd.DataFrame, *axes: str) -> dict[str, list[str]]:
     return {labels.SYMBOLS[axis]: [slices.key_text(x) for x in rows[axis]] for axis in axes}
 
 
-def _means(rows: pd.DataFrame, name: str) -> list[str]:
-    return list(map(with_error, rows[f"{name}_mean"], rows[f"{name}_mcse"]))
+def _means(result: Result, name: str) -> list[str]:
+    """A sampled mean with no spread ends in (0), so that it does not pass for an exact one."""
+    texts = map(with_error, result.summary[f"{name}_mean"], result.summary[f"{name}_mcse"])
+    return [text if "(" in text or result.plan.method == "exact" else f"{text}(0)" for text in texts]
 
 
 def _intervals(rows: pd.DataFrame, name: str) -> list[str]:
@@ -41,9 +43,9 @@ def summary(result: Result) -> Table:
     rows = result.summary
     columns = _settings(rows, "n", "lam", "R") | {
         "oracle": [number(x, 4, zeros=True) for x in rows.oracle],
-        "J(fit)": _means(rows, "population_objective"),
-        "deviation": _means(rows, "deviation"),
-        "slack": _means(rows, "slack"),
+        "J(fit)": _means(result, "population_objective"),
+        "deviation": _means(result, "deviation"),
+        "slack": _means(result, "slack"),
         "pitfall rate": _intervals(rows, "pitfall_rate"),
     }
     if rows.open_gaps.any():

@@ -15,6 +15,7 @@ from jax import Array, lax
 from oracle_sim.checks import ON_SPHERE, ROUNDING
 from oracle_sim.lanes import Leaf, fold, greater, keep, lesser
 from oracle_sim.problem import Problem
+from oracle_sim.problem.kernels import Polynomial
 from oracle_sim.problem.losses import Margin
 from oracle_sim.solvers import patterns
 from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
@@ -45,6 +46,8 @@ class Catalogue(Solver):
             losses = loss(found.states * loss.margin)
             negative = found.score < -ROUNDING * loss.margin
         else:
+            if isinstance(problem.kernel, Polynomial) and problem.kernel.offset > 0:
+                patterns.refuse_tight_clusters(points, problem.kernel.degree)
             found = patterns.sign_patterns(problem.kernel.span(points), MAX_PATTERNS)
             losses, negative = loss(found.states), found.states < 0
         # A norm that is only approached must lie strictly inside the sphere.

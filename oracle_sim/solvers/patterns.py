@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import lsq_linear, nnls
+from scipy.spatial.distance import cdist
 
 from oracle_sim.checks import ON_SPHERE, Floats, Mask
 
@@ -64,6 +65,17 @@ def least_norm(rows: Floats, floors: Floats, radius: float = np.inf) -> Floats |
         "the points are too close to degenerate to list their patterns reliably. "
         "Rescale them, or use a kernel of lower degree or bandwidth."
     )
+
+
+def refuse_tight_clusters(points: Floats, degree: int) -> None:
+    """A polynomial that changes sign between a point and its neighbours lies in a cone about as thin as the
+    product of their relative distances. One below `_ARTEFACT` would be dropped unseen."""
+    distances = np.sort(cdist(points, points), axis=1)
+    if (distances[:, 1 : degree + 1] / (distances.max() or 1)).prod(axis=1).min() < _ARTEFACT:
+        raise ValueError(
+            f"some points are too close together, next to their range, for a polynomial of degree {degree}. "
+            "Rescale them, such as by a logarithm, or lower the degree."
+        )
 
 
 def sign_patterns(span: Floats, limit: int) -> Patterns:

@@ -47,7 +47,7 @@ def simulate_task(given: DictConfig) -> None:
             config.problem(values), **arguments | {"bounds": config.bounds(values["bounds"])}
         )
         rows = min(checks.whole("per_replicate", values["per_replicate"], 0, 10**9), asked.replicates)
-        check_size(rows * sum(map(len, asked.grid.values())), asked.problem.distribution.m)
+        check_size(rows * asked.cell_count, asked.problem.distribution.m)
         run = digest(asked.identity)
         folder = root / run if sweeping or not values["out"] else root
         job.carry_out(Execution(asked, values["device"], values["batch_size"], folder), values, folder, root)

@@ -92,7 +92,9 @@ def resolved(config: DictConfig) -> dict[str, Any]:
     if absent := sorted(key for key in OmegaConf.missing_keys(config)):
         raise ValueError(f"{absent[0]} has no value. Set {absent[0]}=...")
     values: Any = OmegaConf.to_container(config, resolve=True)
-    texts = ("out", "run", "solver", "method", "device", "distribution" * ("path" in values["distribution"]))
+    texts = {"out", "run", "solver", "method", "device"}
+    if "path" in values["distribution"]:
+        texts.add("distribution")
     return {key: value if key in texts else _numbers(value) for key, value in values.items()}
 
 

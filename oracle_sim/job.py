@@ -25,7 +25,7 @@ def _duration(seconds: float) -> str:
 
 def _announce(execution: Execution, total: int, out: Console) -> None:
     request = execution.request
-    problem, cells = request.problem, sum(map(len, request.grid.values()))
+    problem, cells = request.problem, request.cell_count
     size = (
         f"{total:,} outcomes in all"
         if request.outcomes

@@ -102,6 +102,10 @@ class Request:
     shard: int
     shards: int
 
+    @property
+    def cell_count(self) -> int:
+        return sum(map(len, self.grid.values()))
+
     def groups(self) -> list[tuple[int, list[Cell]]]:
         """The cells that share draws. A rare-event proposal is tuned to one ball, so it serves one S."""
         groups: dict[tuple[int, float], list[Cell]] = {}

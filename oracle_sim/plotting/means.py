@@ -22,11 +22,10 @@ _RATE_NAMES = {
 
 def _with_bounds(result: Result, rows: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """The coverage rows of these cells at one delta, and that delta in words."""
-
     own = rows[CELL].merge(result.coverage, on=CELL)
     if own.empty:
         return own, ""
-    held, text = slices.hold(own.reset_index(names="order"), "order", "n", "lam", "R")
+    held, text = slices.hold(own, "n", "lam", "R")
     return held, f", {text}"
 
 

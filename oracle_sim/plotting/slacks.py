@@ -1,8 +1,11 @@
 """Figures of how much room the inequality leaves."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
@@ -86,11 +89,21 @@ def slack_split(result: Result, ax: Axes) -> str:
     return held
 
 
-def _heat_map(result: Result, ax: Axes, column: str, label: str, errors: list[str]) -> str:
-    """`errors` are the columns whose differences from the value are its errors."""
+def _tile_text(value: float) -> str:
+    if math.isnan(value):
+        return ""
+    if abs(value) < 1e-12:
+        return "0"
+    return "<.01" if value < 0.005 else f"{value:.2f}"
+
+
+def _heat_map(
+    result: Result, ax: Axes, column: str, label: str, interval: Callable[[pd.DataFrame], Any]
+) -> str:
+    """`interval` gives the two ends of the column's interval, for rows of the summary."""
     rows, held = slices.hold(result.summary, "lam", "R")
     table = rows.drop_duplicates(["lam", "R"]).pivot(index="R", columns="lam", values=column)
-    top = max(table.max(axis=None), 1e-12) if table.max(axis=None) > 1e-12 else 1
+    top = table.max(axis=None) if table.max(axis=None) > 1e-12 else 1
     mesh = ax.pcolormesh(
         table.to_numpy(), cmap="cividis", vmin=min(0, table.min(axis=None)), vmax=top, edgecolors="face"
     )
@@ -101,37 +114,29 @@ def _heat_map(result: Result, ax: Axes, column: str, label: str, errors: list[st
         set_ticks(np.add(ticks, 0.5), [marks.tick(values[i]) for i in ticks])
     if table.shape[1] <= 5 and table.shape[0] <= 10:
         for (i, j), value in np.ndenumerate(table.to_numpy()):
-            text = (
-                ""
-                if math.isnan(value)
-                else "0"
-                if abs(value) < 1e-12
-                else "<.01"
-                if value < 0.005
-                else f"{value:.2f}"
-            )
             ax.text(
                 j + 0.5,
                 i + 0.5,
-                text,
+                _tile_text(value),
                 ha="center",
                 va="center",
                 color="white" if value < top / 2 else "black",
             )
     ax.set(xlabel=marks.AXIS_LABELS["lam"], ylabel=marks.AXIS_LABELS["R"])
-    ends = (
-        marks.around(result, rows[column], rows[errors[0]])[1:]
-        if len(errors) == 1
-        else [rows[end] for end in errors]
-    )
-    error = max((end - rows[column]).abs().max() for end in ends)
+    error = max((end - rows[column]).abs().max() for end in interval(rows))
     return held + (f", error ≤ {marks.tick(float(f'{error:.2g}'))}" if error > 1e-12 else "")
 
 
 @plot(several=("lam", "R"))
 def slack_map(result: Result, ax: Axes) -> str:
     """The mean slack over λ and R. The title gives the widest half of any cell's {level} interval."""
-    return _heat_map(result, ax, "slack_mean", "mean slack", ["slack_mcse"])
+    return _heat_map(
+        result,
+        ax,
+        "slack_mean",
+        "mean slack",
+        lambda rows: marks.around(result, rows.slack_mean, rows.slack_mcse)[1:],
+    )
 
 
 @plot(several=("lam", "R"))
@@ -140,7 +145,9 @@ def pitfall_map(result: Result, ax: Axes) -> str:
     where that is likeliest. The title gives the widest half of any cell's {level} interval."""
     by_n = result.summary.groupby("n").pitfall_rate.agg(["size", "max"])
     result = result.select(n=by_n.sort_values(["size", "max"], ascending=False, kind="stable").index[0])
-    return _heat_map(result, ax, "pitfall_rate", "pitfall rate", ["pitfall_low", "pitfall_high"])
+    return _heat_map(
+        result, ax, "pitfall_rate", "pitfall rate", lambda rows: (rows.pitfall_low, rows.pitfall_high)
+    )
 
 
 @plot()

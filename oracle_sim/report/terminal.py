@@ -15,9 +15,9 @@ from oracle_sim.result import Result
 _MOST_ROWS = 12
 
 
-def console(stderr: bool = False) -> Console:
+def console() -> Console:
     """Prints text as it is: a user's brackets are no markup, and a path is never wrapped."""
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def grid(table: Table) -> rich.table.Table:

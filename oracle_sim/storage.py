@@ -13,6 +13,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -163,9 +164,17 @@ class Writer:
         self._started = self._saved = time.monotonic()
         self._finished: dict[str, bytes] = {}
         self._growing: dict[str, Tally] = {}
+        # Signals are raised in the main thread, where one could land in the middle of an archive.
+        self._thread = ThreadPoolExecutor(1)
 
     def add(self, part: int, block: Block, record: Tally) -> None:
         """`record` covers the block from its start, and replaces the last one if that was unfinished."""
+        self._thread.submit(self._add, part, block, record).result()
+
+    def save(self) -> None:
+        self._thread.submit(self._save).result()
+
+    def _add(self, part: int, block: Block, record: Tally) -> None:
         stop = block.start + tally.replicates(record)
         self._growing = {f"{part}-{block.start}-{stop}.npz": record}
         if stop == block.stop:
@@ -173,7 +182,7 @@ class Writer:
         now = time.monotonic()
         waited = now - self._saved > min(60, 0.5 + (now - self._started) / 10)
         if waited or sum(map(len, self._finished.values())) > 2**24:
-            self.save()
+            self._save()
 
     def _pack(self) -> None:
         for name, record in self._growing.items():
@@ -185,7 +194,7 @@ class Writer:
             self._finished[name] = buffer.getvalue()
         self._growing = {}
 
-    def save(self) -> None:
+    def _save(self) -> None:
         self._pack()
         if self._finished:
             buffer = io.BytesIO()

@@ -58,7 +58,7 @@ def test_a_sweep_traces_each_kernel_once(monkeypatch):
     monkeypatch.setattr(
         osim.solvers.diagonal.WaterFilling, "minimize", lambda *a: traces.append("oracle") or minimize(*a)
     )
-    problem = Problem(families.zipf(5), kernels.Delta(), losses.Ramp())  # a size that no other test compiles
+    problem = Problem(families.zipf(17), kernels.Delta(), losses.Ramp())  # a size that no other test compiles
     for seed, (n, lam, R) in enumerate(
         [(10, 0.1, 1), (1000, 0.01, 2), (10**6, 0.5, 0.3), ([20, 300, 4000], 0.2, 0)]
     ):

@@ -6,9 +6,10 @@ import os
 import re
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import wraps
 from types import FrameType
 
@@ -23,14 +24,31 @@ _RESUME = "Finished blocks are kept: rerun the same command to continue."
 _EXPECTED = (ValueError, OSError, TheoremViolated, HydraException, OmegaConfBaseException, YAMLError)
 # The lines printed so far by this process's command. A launcher's worker runs no command, and has None.
 _printed: list[str] | None = None
+# The signals that this process's command has received.
+_received: list[signal.Signals] = []
 
 
-class _Terminated(KeyboardInterrupt):
-    pass
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    _received.append(signal.Signals(number))
+    raise KeyboardInterrupt
 
 
-def _terminate(number: int, frame: FrameType | None) -> None:
-    raise _Terminated
+def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised in a finalizer, or in JAX's callback for the collector."""
+    if _received and lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, signal.raise_signal, _received[:1]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
+def _exit_if_stopped() -> None:
+    """Whatever the interrupt has turned into: inside a lock's own code, it becomes a RuntimeError."""
+    if _received:
+        with suppress(OSError):
+            sys.stdout.flush()
+        print(f"Stopped by {_received[0].name}. {_RESUME}", file=sys.stderr, flush=True)
+        # An interrupted compilation goes on in a thread of XLA's, and would crash an orderly shutdown.
+        os._exit(128 + _received[0])
 
 
 def one_line(error: BaseException) -> str:
@@ -68,6 +86,7 @@ def reported(task: Callable[[DictConfig], None]) -> Callable[[DictConfig], None]
         try:
             task(config)
         except Exception as error:
+            _exit_if_stopped()
             if _printed is None:
                 traceback.print_exc()  # the launcher would log the task as completed
             if _printed is None or not isinstance(error, _EXPECTED):
@@ -84,14 +103,14 @@ def plain() -> Iterator[None]:
     _printed = []
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, and leave the printing to us
     gc.freeze()  # the collector would otherwise walk every imported module again and again
-    signal.signal(signal.SIGTERM, _terminate)
+    sys.unraisablehook = _interrupt_again
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:  # a script's background job is meant to outlive Ctrl-C
+            signal.signal(number, _interrupt)
     try:
         yield
-    except KeyboardInterrupt as stop:
-        number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
-        print(f"Stopped by {number.name}. {_RESUME}", file=sys.stderr)
-        sys.exit(128 + number)
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
+        _exit_if_stopped()
         from_launcher = "submitit" in traceback.extract_tb(error.__traceback__)[-1].filename
         if not isinstance(error, _EXPECTED) and not from_launcher:
             raise

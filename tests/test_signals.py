@@ -1,0 +1,54 @@
+"""A signal ends a command with its one line, wherever it lands."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from support import OVERRIDES, start
+
+SWEEP = """
+import signal, time
+from contextlib import suppress
+from oracle_sim import endings
+
+class Finalized:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def in_a_finalizer(config):
+    Finalized()
+    for _ in range(600):
+        time.sleep(0.1)
+    print("the job went on")
+
+def in_a_lock(config):
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    finally:
+        raise RuntimeError("release unlocked lock")
+
+with endings.plain():
+    print("started")
+    with suppress(Exception):  # as Hydra does between the jobs of a sweep
+        endings.reported({task})(None)
+    print("the sweep went on")
+"""
+STOPPED = "Stopped by SIGTERM. Finished blocks are kept: rerun the same command to continue.\n"
+
+
+@pytest.mark.parametrize("task", ["in_a_finalizer", "in_a_lock"])
+def test_a_signal_is_not_lost(task):
+    ended = subprocess.run([sys.executable, "-c", SWEEP.format(task=task)], capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr, ended.returncode) == ("started\n", STOPPED, 143)
+
+
+def test_a_signal_during_compilation(tmp_path):
+    environment = {"JAX_LOG_COMPILES": "1", "JAX_ENABLE_COMPILATION_CACHE": "0"}
+    process = start("oracle-sim", *OVERRIDES, "replicates=1e8", "out=run", cwd=tmp_path, **environment)
+    assert any("MLIR module conversion jit(one_device)" in line for line in process.stdout)
+    time.sleep(0.5)
+    process.send_signal(signal.SIGTERM)
+    assert process.communicate()[1] == STOPPED
+    assert process.returncode == 143

@@ -1,9 +1,8 @@
 """Every possible sample once, with its probability: replicate i is the i-th composition of n."""
 
 import math
-from dataclasses import dataclass, field
 
-import jax
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -34,14 +33,12 @@ def _log_poisson(x: Array, mean: Array) -> Array:
     return jnp.where(x > 0, -away - stirling_error(x) - jnp.log(2 * math.pi * x) / 2, -mean)
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Exhaustive:
+class Exhaustive(eqx.Module):
     n: Leaf
     cell: Leaf  # (k,) the cells of positive probability
     mean: Leaf  # (k,) their expected counts
     ways: Leaf  # (k - 1, > n) ways[i, t]: how many ways the cells after the i-th can hold fewer than t
-    m: int = field(metadata={"static": True})
+    m: int = eqx.field(static=True)
 
     def draw(self, index: Array) -> Draws:
         def one_cell(i: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:

@@ -7,10 +7,9 @@ and the link adds one draw for each.
 `jax.random.multinomial` is biased, and its draws depend on the batch's shape, so it is not used.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -60,9 +59,7 @@ class Tables(NamedTuple):
         return jnp.minimum(drawn, trials)  # only binds if the trials left their window, at odds of 2^-64
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Multinomial:
+class Multinomial(eqx.Module):
     """Links run from the rarest cell up, so that no probability exceeds 1/2. Without `tables`, each
     link is drawn by rejection."""
 

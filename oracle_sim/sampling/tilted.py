@@ -10,10 +10,9 @@ and at a ladder of strengths:
   corner of the loss point by point, so its density is a product.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -49,9 +48,7 @@ def _pick(log_weights: Array, uniform: Array) -> Array:
     return (running < uniform * running[-1]).sum(axis=0)
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Tilted:
+class Tilted(eqx.Module):
     key: Leaf
     n: Leaf
     order: Leaf  # (m,) the points from heaviest to lightest, which is the order of all arrays here

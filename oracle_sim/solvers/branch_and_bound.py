@@ -1,9 +1,8 @@
 """Certified global optima under piecewise-linear and margin loss, for any kernel."""
 
 import math
-from dataclasses import dataclass, field
 
-import jax
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -21,11 +20,9 @@ from oracle_sim.solvers.search import Found, Space, Tasks, search
 _SLIVER = 1e-9
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
 class BranchAndBound(Solver):
     space: Space
-    stepped: bool = field(metadata={"static": True})  # margin loss
+    stepped: bool = eqx.field(static=True)  # margin loss
     brackets = True
 
     @classmethod

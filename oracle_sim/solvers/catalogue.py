@@ -5,9 +5,7 @@ takes one matrix product, in tiles that stay in the cache.
 """
 
 import math
-from dataclasses import dataclass
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -24,8 +22,6 @@ MAX_PATTERNS = 200_000
 _TILE = 64
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
 class Catalogue(Solver):
     """Patterns in the order of the tie rule, padded to whole tiles with ones that no ball admits."""
 

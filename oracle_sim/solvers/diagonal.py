@@ -7,9 +7,8 @@ weight, the point's gain, from the objective.
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, field
 
-import jax
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -24,12 +23,10 @@ def _prefers_negative(weights: Array) -> Array:
     return weights[:, 0] > weights[:, 1] + ROUNDING
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
 class FreeSigns(Solver):
     """Zero-one loss with full rank: every ball of positive radius has every pattern of signs."""
 
-    m: int = field(metadata={"static": True})
+    m: int = eqx.field(static=True)
 
     def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
         negative = _prefers_negative(weights) & (radius > 0)[:, None, None]
@@ -51,13 +48,12 @@ class FreeSigns(Solver):
         return self.m * math.log(2) if radius > 0 else 0.0
 
 
-@dataclass(frozen=True)
 class _Separable(Solver):
     """Scores are +-margin u_j with u in [0, 1]^m, and the ball is |u|^2 <= capacity."""
 
     margin: float
     cost: float  # the squared norm of a score that is at the margin at one point
-    m: int = field(metadata={"static": True})
+    m: int = eqx.field(static=True)
 
     @abstractmethod
     def _shares(self, gains: Array, price: Array, capacity: Array | None) -> Array:
@@ -89,8 +85,6 @@ class _Separable(Solver):
         return self._optimum(frequencies, lam, None), Bracket(deviation, deviation)
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
 class WaterFilling(_Separable):
     """Ramp loss: u_j = min(1, gain_j / level), at the least level that the ball and the penalty allow."""
 
@@ -149,8 +143,6 @@ def _lower_level(squares: Array, capacity: Array, start: _Level) -> _Level:
     return lax.while_loop(lambda state: state[1], once, (start, jnp.array(True)))[0]
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
 class BestPoints(_Separable):
     """Margin loss: u_j is 0 or 1, and the ball takes the floor(capacity) largest gains."""
 

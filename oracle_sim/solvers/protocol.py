@@ -6,9 +6,10 @@ with pure jittable methods. Throughout, m counts points, G the values of lam or 
 the replicates, which come last so that they fill the vector lanes.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import ClassVar, NamedTuple
 
+import equinox as eqx
 from jax import Array
 
 from oracle_sim.lanes import Leaf
@@ -33,7 +34,7 @@ class Optimum(NamedTuple):
     losses: tuple[Array, Array]  # (G, m, B) each, against y = -1 and y = +1
 
 
-class Solver(ABC):
+class Solver(eqx.Module):
     # Whether lower and upper can differ. If not, nothing downstream looks at both.
     brackets: ClassVar[bool] = False
 

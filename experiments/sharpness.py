@@ -6,8 +6,8 @@ Near a tie between the labels a sample can pick the wrong one, and pay almost tw
 from study import Study
 
 import oracle_sim as osim
-from oracle_sim.labels import number
 from oracle_sim.report.tables import Table
+from oracle_sim.results.labels import number, simulated
 
 
 def build(study: Study) -> None:
@@ -21,7 +21,7 @@ def build(study: Study) -> None:
         "its probability": weights,
         "least slack": rows.slack_min,
     }
-    caption = f"The largest (J(fit) − oracle) / deviation over all samples. {osim.labels.simulated(result)}"
+    caption = f"The largest (J(fit) − oracle) / deviation over all samples. {simulated(result)}"
     study.table(
         "ratio", Table(caption, {name: [number(x, 4) for x in values] for name, values in columns.items()})
     )

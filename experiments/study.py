@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 import oracle_sim as osim
 from oracle_sim.report import latex
 from oracle_sim.report.tables import Table
+from oracle_sim.results.labels import simulated
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Study:
         for ax, (plot, result) in zip(osim.plotting.canvas("two", columns=2), (left, right), strict=True):
             figure = plot(result, ax)
         texts = [plot.description(result) for plot, result in (left, right)]
-        facts = [osim.labels.simulated(result) for _, result in (left, right)]
+        facts = [simulated(result) for _, result in (left, right)]
         sides = (
             pair[0] if pair[0] == pair[1] else f"Left: {pair[0]} Right: {pair[1]}" for pair in (texts, facts)
         )

@@ -6,8 +6,8 @@ Each printed bound holds, but its ε was read off one sample. The table shows ho
 from study import Study
 
 import oracle_sim as osim
-from oracle_sim.labels import number, with_interval
 from oracle_sim.report.tables import Table
+from oracle_sim.results.labels import number, with_interval
 
 # The text's samples, settings and comparators, with the deviation and the bound that it prints.
 EXAMPLES = [

@@ -1,15 +1,16 @@
 """Batch Monte Carlo for the oracle inequality of regularized kernel classifiers."""
 
 from oracle_sim import bounds, plotting, report
-from oracle_sim.analysis import Analysis, analyze
-from oracle_sim.explanation import explain
+from oracle_sim.api import load, simulate
+from oracle_sim.errors import TheoremViolated
 from oracle_sim.problem import Problem, families, kernels, losses
 from oracle_sim.problem.distribution import Distribution
-from oracle_sim.rates import fit_rates, sample_sizes
-from oracle_sim.replicates import analyze_replicate, per_replicate, sample
-from oracle_sim.result import Result
-from oracle_sim.run import TheoremViolated, load, simulate
-from oracle_sim.schedules import Power
+from oracle_sim.report.explanation import explain
+from oracle_sim.results.rates import fit_rates, sample_sizes
+from oracle_sim.results.result import Result
+from oracle_sim.simulation.analysis import Analysis, analyze
+from oracle_sim.simulation.replicates import analyze_replicate, per_replicate, sample
+from oracle_sim.simulation.schedules import Power
 
 __all__ = [
     "Analysis",

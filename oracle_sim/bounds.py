@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from oracle_sim import checks
+from oracle_sim.errors import InputError
 from oracle_sim.problem import Problem
 from oracle_sim.problem.losses import PiecewiseLinear, ZeroOne
 
@@ -129,7 +130,7 @@ class Custom(Bound):
         try:
             value = self.function(n, delta, ball.S, ball.problem)
         except Exception as error:
-            raise ValueError(f"the bound {call} raised {error!r}. Make it return an epsilon.") from error
+            raise InputError(f"the bound {call} raised {error!r}. Make it return an epsilon.") from error
         return checks.within(call, np.asarray(value), 0, 1e30)
 
 
@@ -153,7 +154,7 @@ def as_bound(value: object) -> Bound:
     try:
         return Fixed(float(value.removeprefix("fixed(").removesuffix(")")))
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"the bound {value!r} is unknown. Choose {', '.join(BUILT_IN)}, a number of 0 or more, "
             "or a function (on the command line, file.py:function)."
         ) from None

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from oracle_sim.backend.lanes import Leaf, fold, greater, keep
 from oracle_sim.checks import ROUNDING
-from oracle_sim.lanes import Leaf, fold, greater, keep
 from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
 
 

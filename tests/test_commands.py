@@ -10,7 +10,7 @@ from hydra import compose, initialize_config_module
 from support import GRID, OVERRIDES, RAMP, ROOT, assert_same, run, start
 
 import oracle_sim as osim
-from oracle_sim import config
+from oracle_sim.cli import config
 
 SWEEP = ["distribution=example3", "n=30,100", "lam=0.01,0.1", "R=[1,2]", "replicates=5e3", "figures=false"]
 

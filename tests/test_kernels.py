@@ -6,9 +6,12 @@ import pytest
 from support import RAMP, assert_same, zero_one
 
 import oracle_sim as osim
-from oracle_sim import Problem, engine, families, kernels, losses, replicates, theorem, workbench
-from oracle_sim.accumulate import Shape
-from oracle_sim.plan import Cell
+from oracle_sim import Problem, families, kernels, losses, theorem
+from oracle_sim.backend import engine
+from oracle_sim.results.plan import Cell
+from oracle_sim.simulation import preparation as workbench
+from oracle_sim.simulation import replicates
+from oracle_sim.simulation.program import Shape
 from oracle_sim.solvers import selection
 
 PLANE = families.plane(3)

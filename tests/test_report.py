@@ -12,7 +12,8 @@ from matplotlib.text import Text
 from support import GRID, RAMP
 
 import oracle_sim as osim
-from oracle_sim import labels, plotting
+from oracle_sim import plotting
+from oracle_sim.results import labels
 
 HOSTILE = r"=_$\input{x}$ <b>&50% ë [1] #^~"
 

@@ -12,7 +12,7 @@ import pytest
 from support import GRID, OVERRIDES, RAMP, ROOT, assert_same, run, start
 
 import oracle_sim as osim
-from oracle_sim.execution import Execution
+from oracle_sim.simulation.execution import Execution
 
 
 def simulate(out, **changes):

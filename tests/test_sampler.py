@@ -6,7 +6,7 @@ from scipy import stats
 
 import oracle_sim as osim
 from oracle_sim import families
-from oracle_sim.engine import Engine
+from oracle_sim.backend.engine import Engine
 from oracle_sim.sampling import alias, bits
 from oracle_sim.sampling.multinomial import multinomial
 

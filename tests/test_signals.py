@@ -11,7 +11,7 @@ from support import OVERRIDES, start
 SWEEP = """
 import signal, time
 from contextlib import suppress
-from oracle_sim import endings
+from oracle_sim.cli import exits as endings
 
 class Finalized:
     def __del__(self):

@@ -186,9 +186,11 @@ def test_schedules_rates_and_sample_sizes():
 
 
 def test_a_negative_slack_fails_the_run(monkeypatch):
-    oracle = osim.workbench.Workbench.minimize
+    oracle = osim.simulation.preparation.Workbench.minimize
     monkeypatch.setattr(
-        osim.workbench.Workbench, "minimize", lambda *a: (o := oracle(*a))._replace(upper=o.upper - 0.5)
+        osim.simulation.preparation.Workbench,
+        "minimize",
+        lambda *a: (o := oracle(*a))._replace(upper=o.upper - 0.5),
     )
     with pytest.raises(osim.TheoremViolated, match="replicate"):
         osim.simulate(RAMP, **GRID)

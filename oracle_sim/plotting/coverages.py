@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.transforms import Transform, offset_copy
 
-from oracle_sim import slices
 from oracle_sim.plotting import marks
 from oracle_sim.plotting.paper import plot
-from oracle_sim.result import Result
+from oracle_sim.results import axes
+from oracle_sim.results.result import Result
 
 _SMALLEST_SHOWN = 1e-24
 _OPEN: dict[str, Any] = {"markerfacecolor": "white"}
@@ -30,8 +30,8 @@ def _side_by_side(ax: Axes, place: int, count: int) -> Transform:
 def coverage(result: Result, ax: Axes) -> str:
     """The probability that the deviation is at most each bound's ε, with its {level} interval, against the
     nominal level 1 − δ. Bounds are drawn side by side."""
-    x = slices.leading(result.coverage)
-    rows, held = slices.hold(result.coverage, x)
+    x = axes.leading(result.coverage)
+    rows, held = axes.hold(result.coverage, x)
     marks.grid_axis(ax, x, rows[x])
     bounds = marks.by_bound(rows)
     for place, (own, look) in enumerate(bounds):
@@ -56,8 +56,8 @@ def coverage(result: Result, ax: Axes) -> str:
 def calibration(result: Result, ax: Axes) -> str:
     """The true probability that each bound fails, with its {level} interval, beside the nominal δ. A valid
     bound lies below the grey line. Open triangles are upper limits, and the shaded region is unresolved."""
-    x = "delta" if result.coverage.delta.nunique() > 1 else slices.leading(result.coverage)
-    rows, held = slices.hold(result.coverage, x)
+    x = "delta" if result.coverage.delta.nunique() > 1 else axes.leading(result.coverage)
+    rows, held = axes.hold(result.coverage, x)
     shown = rows.resolved & (rows.failure >= _SMALLEST_SHOWN)
     limits = rows.failure_high[~shown & (rows.failure_high >= _SMALLEST_SHOWN)]
     least = np.nanmin([rows.failure[shown].min(), limits.min(), rows.delta.min() / 100])
@@ -111,8 +111,8 @@ def _ratios(ax: Axes, rows: pd.DataFrame, x: str, vacuous_epsilon: pd.Series, la
 def epsilon_ratio(result: Result, ax: Axes) -> str:
     """Each bound's ε over the deviation's true 1 − δ quantile, with its {level} interval. The bound is
     vacuous where oracle + 2ε ≥ 1."""
-    x = slices.leading(result.coverage)
-    rows, held = slices.hold(result.coverage, x)
+    x = axes.leading(result.coverage)
+    rows, held = axes.hold(result.coverage, x)
     _ratios(ax, rows, x, (1 - rows.oracle) / 2, "vacuous above")
     return held
 
@@ -121,7 +121,7 @@ def epsilon_ratio(result: Result, ax: Axes) -> str:
 def epsilon_ratio_by_radius(result: Result, ax: Axes) -> str:
     """Each bound's ε over the deviation's true 1 − δ quantile, with its {level} interval, against the radius
     S = max(R, 1/√λ). Where 2ε ≥ 1 the bound is vacuous for every oracle."""
-    rows, held = slices.hold(result.coverage, "S", "lam", "R")
+    rows, held = axes.hold(result.coverage, "S", "lam", "R")
     rows = rows.drop_duplicates(["S", "bound"])
     _ratios(ax, rows, "S", pd.Series(0.5, rows.index), "2ε = 1")
     return held

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 from scipy.special import ndtri
 
-from oracle_sim import labels
 from oracle_sim.bounds import BUILT_IN
-from oracle_sim.result import Result
+from oracle_sim.results import labels
+from oracle_sim.results.result import Result
 
 # From Okabe and Ito's palette. Each series also has its own marker and dashes, which survive in grey.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from oracle_sim import labels, slices
 from oracle_sim.plotting import marks
 from oracle_sim.plotting.paper import plot
-from oracle_sim.rates import decaying, slope
-from oracle_sim.result import CELL, Result
+from oracle_sim.results import axes, labels
+from oracle_sim.results.rates import decaying, slope
+from oracle_sim.results.result import CELL, Result
 
 _RATE_NAMES = {
     "excess_bound": "bound − Bayes",
@@ -25,7 +25,7 @@ def _with_bounds(result: Result, rows: pd.DataFrame) -> tuple[pd.DataFrame, str]
     own = rows[CELL].merge(result.coverage, on=CELL)
     if own.empty:
         return own, ""
-    held, text = slices.hold(own, "n", "lam", "R")
+    held, text = axes.hold(own, "n", "lam", "R")
     return held, f", {text}"
 
 
@@ -33,8 +33,8 @@ def _with_bounds(result: Result, rows: pd.DataFrame) -> tuple[pd.DataFrame, str]
 def deviation(result: Result, ax: Axes) -> str:
     """The uniform deviation over the S-ball: its mean, with a {level} interval, and the band between its 5%
     and 95% quantiles, beside each bound's ε. The bound is vacuous where oracle + 2ε ≥ 1."""
-    x = slices.leading(result.summary)
-    rows, held = slices.hold(result.summary, x)
+    x = axes.leading(result.summary)
+    rows, held = axes.hold(result.summary, x)
     bounds, delta = _with_bounds(result, rows)
     marks.grid_axis(ax, x, rows[x])
     low = rows.deviation_q05.where(rows.deviation_q05 > 1e-5 * rows.deviation_max, 0)  # the first bin holds 0
@@ -57,7 +57,7 @@ def deviation(result: Result, ax: Axes) -> str:
 def rates(result: Result, ax: Axes) -> str:
     """Means against n, with {level} intervals. The bound is oracle + 2 × deviation, and J is the penalized
     population risk. The legend gives each log-log slope with its standard error, if the mean is positive."""
-    rows, held = slices.hold(result.summary, "n")
+    rows, held = axes.hold(result.summary, "n")
     marks.grid_axis(ax, "n", rows.n)
     means = decaying(result, rows)
     for place, (name, label) in enumerate(_RATE_NAMES.items()):
@@ -71,7 +71,7 @@ def rates(result: Result, ax: Axes) -> str:
 
 
 def _objective(result: Result, ax: Axes, x: str) -> str:
-    rows, held = slices.hold(result.summary, x)
+    rows, held = axes.hold(result.summary, x)
     bounds, delta = _with_bounds(result, rows)
     marks.grid_axis(ax, x, rows[x])
     each = bounds.assign(fails=bounds.failure_low > bounds.delta).groupby("bound")

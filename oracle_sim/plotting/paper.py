@@ -14,8 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from oracle_sim import files, labels
-from oracle_sim.result import Result
+from oracle_sim import files
+from oracle_sim.errors import InputError
+from oracle_sim.results import labels
+from oracle_sim.results.result import Result
 
 INCHES = {"one": (3.25, 3.0), "two": (6.5, 2.7)}
 POINTS = 8
@@ -55,7 +57,7 @@ class _PaperFigure(Figure):
 def canvas(width: str = "one", columns: int = 1) -> list[Axes]:
     """Empty axes, side by side on a figure "one" or "two" columns wide."""
     if width not in INCHES:
-        raise ValueError(f"width={width!r} is unknown. Choose 'one' or 'two' columns.")
+        raise InputError(f"width={width!r} is unknown. Choose 'one' or 'two' columns.")
     with style():
         figure = _PaperFigure(
             figsize=(INCHES[width][0], INCHES["one" if columns > 1 else width][1]), layout="constrained"
@@ -138,7 +140,7 @@ class Plot:
     def __call__(self, result: Result, ax: Axes | None = None, *, width: str = "one", **cell: Any) -> Figure:
         result = result.select(**cell)
         if lacking := ("a finished block" if result.summary.empty else self.needs(result)):
-            raise ValueError(
+            raise InputError(
                 f"the figure {self.name} needs {lacking}, which the result lacks. Simulate with that."
             )
         ax = ax or canvas(width)[0]

@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from oracle_sim import labels, slices
 from oracle_sim.plotting import marks
 from oracle_sim.plotting.paper import plot
-from oracle_sim.result import CELL, Result
+from oracle_sim.results import axes, labels
+from oracle_sim.results.result import CELL, Result
 
 _MOST_CURVES = 5
 _STEPS = (
@@ -30,8 +30,8 @@ def _spread_out(count: int, most: int) -> list[int]:
 def slack_distribution(result: Result, ax: Axes) -> str:
     """The distribution function of the slack, oracle + 2 × deviation − J(fit), which the theorem keeps at or
     above 0. It is read at the edges of bins at most 3% wide. Under Monte Carlo, shading is a {level} band."""
-    x = slices.leading(result.summary)
-    rows, held = slices.hold(result.summary, x)
+    x = axes.leading(result.summary)
+    rows, held = axes.hold(result.summary, x)
     rows, reach = rows.iloc[_spread_out(len(rows), _MOST_CURVES)], []
     for place in range(len(rows)):
         row = rows.iloc[[place]]
@@ -63,8 +63,8 @@ def slack_distribution(result: Result, ax: Axes) -> str:
 def slack_split(result: Result, ax: Axes) -> str:
     """The mean slack, split over the proof's three steps: from the fit's population objective to its
     empirical one, on to the comparator's, and back to the population. The total has its {level} interval."""
-    x = slices.leading(result.summary)
-    rows, held = slices.hold(result.summary, x)
+    x = axes.leading(result.summary)
+    rows, held = axes.hold(result.summary, x)
     places, bottom = np.arange(len(rows)), np.zeros(len(rows))
     for column, label, colour, hatch in _STEPS:
         ax.bar(
@@ -101,7 +101,7 @@ def _heat_map(
     result: Result, ax: Axes, column: str, label: str, interval: Callable[[pd.DataFrame], Any]
 ) -> str:
     """`interval` gives the two ends of the column's interval, for rows of the summary."""
-    rows, held = slices.hold(result.summary, "lam", "R")
+    rows, held = axes.hold(result.summary, "lam", "R")
     table = rows.drop_duplicates(["lam", "R"]).pivot(index="R", columns="lam", values=column)
     top = table.max(axis=None) if table.max(axis=None) > 1e-12 else 1
     mesh = ax.pcolormesh(
@@ -154,7 +154,7 @@ def pitfall_map(result: Result, ax: Axes) -> str:
 def tightness(result: Result, ax: Axes) -> str:
     """(J(fit) − oracle) / deviation, which the theorem keeps at or below 2: its largest value in any sample
     seen, and the ratio of the two means, with {level} intervals of the numerator."""
-    x = slices.leading(result.summary)
+    x = axes.leading(result.summary)
     rows = result.summary.sort_values("ratio_max", ascending=False).drop_duplicates(x).sort_values(x)
     marks.grid_axis(ax, x, rows[x])
     ax.plot(rows[x], rows.ratio_max, label="largest", **marks.style(1))
@@ -171,5 +171,5 @@ def tightness(result: Result, ax: Axes) -> str:
     ax.axhline(2, label="the constant 2", **marks.GUIDE)
     marks.scale(ax, "y", 0, log=False)
     ax.set_ylabel("(J(fit) − oracle) / deviation")
-    others = [labels.SYMBOLS[axis] for axis in slices.varying(result.summary) if axis != x]
-    return f"at the sharpest {' and '.join(others)}" if others else slices.hold(rows, x)[1]
+    others = [labels.SYMBOLS[axis] for axis in axes.varying(result.summary) if axis != x]
+    return f"at the sharpest {' and '.join(others)}" if others else axes.hold(rows, x)[1]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle_sim.checks import Floats
+from oracle_sim.errors import InputError
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.kernels import KERNELS, Kernel, Precomputed
 from oracle_sim.problem.losses import LOSSES, Loss, Ramp
@@ -26,9 +27,9 @@ class Problem:
         ):
             if not isinstance(getattr(self, name), kind):
                 given = f"{name}={getattr(self, name)!r:.60}"
-                raise ValueError(f"{given} is not a {kind.__name__}. Give one such as {example}.")
+                raise InputError(f"{given} is not a {kind.__name__}. Give one such as {example}.")
         if not self.kappa < 1e50:
-            raise ValueError(f"{self.kernel} overflows on these points. Scale the points down.")
+            raise InputError(f"{self.kernel} overflows on these points. Scale the points down.")
 
     @cached_property
     def kappa(self) -> float:
@@ -46,7 +47,7 @@ class Problem:
         """F (m, rank) with K = F F'. Refuses points on which float64 cannot hold all of K's range."""
         features = self.kernel.features(self.distribution.points)
         if not self.kernel.strictly_positive and features.shape[1] < self.rank:
-            raise ValueError(
+            raise InputError(
                 f"{self.kernel} is too ill-conditioned on these points. Centre and rescale them, or lower "
                 "the degree."
             )

@@ -9,22 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oracle_sim import checks
-from oracle_sim.checks import Floats
+from oracle_sim.checks import MAX_POINTS, Floats
+from oracle_sim.errors import InputError
+from oracle_sim.readers.tables import Layout, read_table
 
-MAX_POINTS = 100_000
 
-
-def cells(name: str, values: ArrayLike, m: int | None = None) -> Floats:
-    """A per-cell array: shape (m, 2), columns y = -1 and y = +1, nothing negative."""
+def per_pair(name: str, values: ArrayLike, m: int | None = None) -> Floats:
+    """A number for each pair (x, y): shape (m, 2), columns y = -1 and y = +1, nothing negative."""
     table = checks.array(name, values)
     if table.ndim != 2 or table.shape[1] != 2 or not len(table) or m not in (None, len(table)):
-        raise ValueError(
+        raise InputError(
             f"{name} has shape {table.shape}, not ({m or 'm'}, 2). "
             "Give a row per point, with columns y = -1 and y = +1."
         )
     if (table < 0).any():
         where = np.argwhere(table < 0)[0]
-        raise ValueError(f"{name}{where.tolist()} is negative ({table[tuple(where)]:g}). Give 0 or more.")
+        raise InputError(f"{name}{where.tolist()} is negative ({table[tuple(where)]:g}). Give 0 or more.")
     return table
 
 
@@ -53,19 +53,19 @@ class Distribution:
     ) -> None:
         support = checks.array("points", points)
         if support.ndim > 2 or not support.size:
-            raise ValueError(f"points has shape {support.shape}. Give m numbers, or m rows of coordinates.")
+            raise InputError(f"points has shape {support.shape}. Give m numbers, or m rows of coordinates.")
         support = support.reshape(len(support), -1)
         checks.whole("the number of points", len(support), 1, MAX_POINTS)
         distinct, repeats = np.unique(support, axis=0, return_counts=True)
         if repeats.max() > 1:
-            raise ValueError(
+            raise InputError(
                 f"the point {distinct[repeats.argmax()].tolist()} is repeated. "
                 "List each point once, with its probabilities added up."
             )
-        mass = cells("probabilities", probabilities, len(support))
+        mass = per_pair("probabilities", probabilities, len(support))
         total = math.fsum(mass.ravel())
         if abs(total - 1) > 1e-9:
-            raise ValueError(
+            raise InputError(
                 f"probabilities sum to {total:.12g}, not 1. For raw frequencies, use "
                 "Distribution.from_counts (on the command line, distribution=counts)."
             )
@@ -85,17 +85,17 @@ class Distribution:
         cls, points: ArrayLike, counts: ArrayLike, name: str = "custom", source: str = ""
     ) -> "Distribution":
         """The distribution proportional to `counts` (m, 2)."""
-        table = cells("counts", counts)
+        table = per_pair("counts", counts)
         if not table.any():
-            raise ValueError("counts are all 0. Give at least one positive count.")
+            raise InputError("counts are all 0. Give at least one positive count.")
         return cls(points, table / math.fsum(table.ravel()), name, source)
 
     @classmethod
     def from_table(cls, path: Any, **layout: Any) -> "Distribution":
         """The empirical distribution of a delimited text file; `tables.Layout` lists the keywords."""
-        from oracle_sim.problem.tables import Layout, read_table  # tables builds Distributions
-
-        return read_table(path, Layout(**layout))
+        table = read_table(path, Layout(**layout))
+        mass = table.counts / table.counts.sum()
+        return cls(table.points, mass, table.name, rows=table.rows, features=table.features)
 
     @property
     def m(self) -> int:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from oracle_sim import checks
-from oracle_sim.checks import Floats
-from oracle_sim.problem.distribution import MAX_POINTS, Distribution
-from oracle_sim.problem.tables import encode
+from oracle_sim.checks import MAX_POINTS, Floats
+from oracle_sim.problem.distribution import Distribution
+from oracle_sim.readers.tables import encode
 
 
 def _labelled(name: str, points: Floats, mass: Floats, positive: Floats, **parameters: float) -> Distribution:

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from oracle_sim import checks
 from oracle_sim.checks import Floats
+from oracle_sim.errors import InputError
 
 _EPS = float(np.finfo(np.float64).eps)
 _GIVEN_DIGITS = 1e-12  # what is this small in a user's matrix, next to the largest, is rounding
@@ -186,19 +187,19 @@ class Precomputed(Kernel):
     def __init__(self, gram: Any) -> None:
         matrix = checks.array("gram", gram)
         if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or not matrix.size:
-            raise ValueError(f"gram has shape {matrix.shape}. Give a square matrix with a row per point.")
+            raise InputError(f"gram has shape {matrix.shape}. Give a square matrix with a row per point.")
         checks.whole("the size of gram", len(matrix), 1, 2000)
         rounding = _GIVEN_DIGITS * np.abs(matrix).max()
         skew = np.abs(matrix - matrix.T)
         if skew.max() > rounding:
             i, j = np.unravel_index(skew.argmax(), skew.shape)
-            raise ValueError(
+            raise InputError(
                 f"gram is not symmetric: [{i}, {j}] is {matrix[i, j]:g} and [{j}, {i}] is {matrix[j, i]:g}. "
                 "Give a symmetric matrix, such as (K + K') / 2."
             )
         least = np.linalg.eigvalsh(matrix)[0]
         if least < -rounding * len(matrix):
-            raise ValueError(
+            raise InputError(
                 f"gram is not positive semidefinite: it has the eigenvalue {least:.3g}. "
                 "Give a kernel's Gram matrix, with all its digits."
             )
@@ -206,7 +207,7 @@ class Precomputed(Kernel):
 
     def gram(self, points: Floats) -> Floats:
         if len(points) != len(self._matrix):
-            raise ValueError(
+            raise InputError(
                 f"gram has {len(self._matrix)} rows but the distribution has {len(points)} points. "
                 "Give a row and a column per point."
             )

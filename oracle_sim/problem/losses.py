@@ -9,6 +9,7 @@ import numpy as np
 
 from oracle_sim import checks
 from oracle_sim.checks import Floats
+from oracle_sim.errors import InputError
 
 MAX_KNOTS = 8
 
@@ -65,14 +66,14 @@ class PiecewiseLinear(Loss):
     def __post_init__(self) -> None:
         knots, values = checks.array("knots", self.knots), checks.array("values", self.values)
         if knots.ndim != 1 or knots.shape != values.shape or not 2 <= len(knots) <= MAX_KNOTS:
-            raise ValueError(
+            raise InputError(
                 f"the loss has {knots.size} knots and {values.size} values. "
                 f"Give 2 to {MAX_KNOTS} knots, and one value for each."
             )
         if (np.diff(knots) <= 0).any():
-            raise ValueError(f"knots={knots.tolist()} do not increase. List each once, from left to right.")
+            raise InputError(f"knots={knots.tolist()} do not increase. List each once, from left to right.")
         if values.min() < 0 or values.max() > 1:
-            raise ValueError(
+            raise InputError(
                 f"values={values.tolist()} leave [0, 1], which the theorem's bound on the fitted norm needs. "
                 "Clip or rescale the loss."
             )

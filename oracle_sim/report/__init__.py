@@ -8,7 +8,7 @@ import pandas as pd
 from oracle_sim import files, plotting
 from oracle_sim.report import latex, tables
 from oracle_sim.report.page import page
-from oracle_sim.result import Result
+from oracle_sim.results.result import Result
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> Path:

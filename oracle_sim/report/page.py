@@ -3,9 +3,9 @@
 import base64
 from html import escape
 
-from oracle_sim import labels
 from oracle_sim.report.tables import Table
-from oracle_sim.result import Result
+from oracle_sim.results import labels
+from oracle_sim.results.result import Result
 
 _MOST_ROWS = 2000
 _STYLE = """

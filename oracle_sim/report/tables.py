@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from oracle_sim import labels, rates, slices
-from oracle_sim.labels import number, setting, with_error, with_interval
-from oracle_sim.result import Result
+from oracle_sim.results import axes, labels, rates
+from oracle_sim.results.labels import number, setting, with_error, with_interval
+from oracle_sim.results.result import Result
 
 TARGET_EPSILONS = (0.1,)
 
@@ -24,8 +24,8 @@ class Table(NamedTuple):
         return list(zip(*self.columns.values(), strict=True))
 
 
-def _settings(rows: pd.DataFrame, *axes: str) -> dict[str, list[str]]:
-    return {labels.SYMBOLS[axis]: [slices.key_text(x) for x in rows[axis]] for axis in axes}
+def _settings(rows: pd.DataFrame, *names: str) -> dict[str, list[str]]:
+    return {labels.SYMBOLS[axis]: [axes.key_text(x) for x in rows[axis]] for axis in names}
 
 
 def _means(result: Result, name: str) -> list[str]:

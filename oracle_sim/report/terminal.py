@@ -7,10 +7,10 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from oracle_sim import labels, slices
 from oracle_sim.report import tables
 from oracle_sim.report.tables import Table
-from oracle_sim.result import Result
+from oracle_sim.results import axes, labels
+from oracle_sim.results.result import Result
 
 _MOST_ROWS = 12
 
@@ -50,7 +50,7 @@ def show(result: Result, out: Console) -> None:
     rows = result.summary
     if len(rows):
         if len(rows) > _MOST_ROWS:
-            rows = slices.hold(rows, slices.leading(rows))[0].iloc[:_MOST_ROWS]
+            rows = axes.hold(rows, axes.leading(rows))[0].iloc[:_MOST_ROWS]
         table = tables.summary(replace(result, summary=rows))
         del table.columns["pitfall rate"]
         out.print()

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from oracle_sim.lanes import keep
+from oracle_sim.backend.lanes import keep
 from oracle_sim.sampling.bits import Stream
 
 _SMALL = np.array(

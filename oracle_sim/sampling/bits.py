@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
-from oracle_sim.lanes import keep
+from oracle_sim.backend.lanes import keep
 
 _MULTIPLIERS = (np.uint64(0xD2511F53), np.uint64(0xCD9E8D57))
 _KEY_STEPS = np.array([0x9E3779B9, 0xBB67AE85], np.uint64)

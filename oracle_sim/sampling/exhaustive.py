@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from oracle_sim.backend.lanes import Leaf, fold, keep, put_row
 from oracle_sim.checks import Floats
-from oracle_sim.lanes import Leaf, fold, keep, put_row
+from oracle_sim.errors import InputError
 from oracle_sim.sampling import Draws
 from oracle_sim.sampling.binomial import stirling_error
 
@@ -20,7 +21,7 @@ def count_outcomes(probabilities: Floats, n: int) -> int:
     k = int(np.count_nonzero(probabilities))
     digits = (math.lgamma(n + k) - math.lgamma(k) - math.lgamma(n + 1)) / math.log(10)
     if digits > 12 or math.comb(n + k - 1, k - 1) > MAX_OUTCOMES:
-        raise ValueError(
+        raise InputError(
             f"method=exact at n={n} has about 10^{digits:.1f} outcomes over {k} cells, past the limit of "
             f"{MAX_OUTCOMES:,}. Lower n, or use method=monte_carlo or method=rare_event."
         )

@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from oracle_sim.backend.lanes import Leaf, keep, put_row
 from oracle_sim.checks import Floats
-from oracle_sim.lanes import Leaf, keep, put_row
 from oracle_sim.sampling import Draws, alias, bits
 from oracle_sim.sampling.binomial import binomial
 

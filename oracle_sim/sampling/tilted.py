@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jax.nn import logsumexp
 
-from oracle_sim.lanes import Leaf, keep, put_row
+from oracle_sim.backend.lanes import Leaf, keep, put_row
 from oracle_sim.sampling import Draws
 from oracle_sim.sampling.binomial import binomial
 from oracle_sim.sampling.bits import Stream

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from oracle_sim.backend.lanes import fold
 from oracle_sim.checks import ON_SPHERE
-from oracle_sim.lanes import fold
 from oracle_sim.problem import Problem
 from oracle_sim.problem.losses import Margin, PiecewiseLinear
 from oracle_sim.solvers.protocol import Bracket, Optimum, Solver

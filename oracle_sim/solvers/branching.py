@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from oracle_sim.lanes import first_largest, greater, keep, lesser
+from oracle_sim.backend.lanes import first_largest, greater, keep, lesser
 from oracle_sim.solvers.relaxation import Envelope, Geometry, Step, Terms
 
 

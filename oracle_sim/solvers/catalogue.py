@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from oracle_sim.backend.lanes import Leaf, fold, greater, keep, lesser
 from oracle_sim.checks import ON_SPHERE, ROUNDING
-from oracle_sim.lanes import Leaf, fold, greater, keep, lesser
 from oracle_sim.problem import Problem
 from oracle_sim.problem.kernels import Polynomial
 from oracle_sim.problem.losses import Margin

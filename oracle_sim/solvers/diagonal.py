@@ -14,8 +14,8 @@ import numpy as np
 from jax import Array, lax
 from scipy.special import gammaln, logsumexp
 
+from oracle_sim.backend.lanes import fold, greater, keep, lesser
 from oracle_sim.checks import ON_SPHERE, ROUNDING
-from oracle_sim.lanes import fold, greater, keep, lesser
 from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
 
 

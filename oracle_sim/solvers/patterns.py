@@ -11,6 +11,7 @@ from scipy.optimize import lsq_linear, nnls
 from scipy.spatial.distance import cdist
 
 from oracle_sim.checks import ON_SPHERE, Floats, Mask
+from oracle_sim.errors import InputError
 
 # A cone of scores thinner than the first angle is a rounding artefact, and one wider than the second is
 # real. In between, floats cannot tell, and the problem is refused.
@@ -61,7 +62,7 @@ def least_norm(rows: Floats, floors: Floats, radius: float = np.inf) -> Floats |
             gain >= length * (np.linalg.norm(pull) * (1 - 1e-7) - 1e-13 * multipliers.sum())
         ):
             return theta
-    raise ValueError(
+    raise InputError(
         "the points are too close to degenerate to list their patterns reliably. "
         "Rescale them, or use a kernel of lower degree or bandwidth."
     )
@@ -72,7 +73,7 @@ def refuse_tight_clusters(points: Floats, degree: int) -> None:
     product of their relative distances. One below `_ARTEFACT` would be dropped unseen."""
     distances = np.sort(cdist(points, points), axis=1)
     if (distances[:, 1 : degree + 1] / (distances.max() or 1)).prod(axis=1).min() < _ARTEFACT:
-        raise ValueError(
+        raise InputError(
             f"some points are too close together, next to their range, for a polynomial of degree {degree}. "
             "Rescale them, such as by a logarithm, or lower the degree."
         )

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import equinox as eqx
 from jax import Array
 
-from oracle_sim.lanes import Leaf
+from oracle_sim.backend.lanes import Leaf
 
 
 class Bracket(NamedTuple):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from oracle_sim.lanes import Leaf, apply, fold, greater, keep, lesser
+from oracle_sim.backend.lanes import Leaf, apply, fold, greater, keep, lesser
 
 # A proximal term, relative to K_jj, that keeps each step defined when the Gram matrix is singular.
 _PROXIMAL = 1e-14

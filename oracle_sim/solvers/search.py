@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from oracle_sim.lanes import Leaf, apply, first_largest, fold, greater, keep, lesser
+from oracle_sim.backend.lanes import Leaf, apply, first_largest, fold, greater, keep, lesser
 from oracle_sim.solvers import branching, relaxation
 from oracle_sim.solvers.relaxation import Geometry, Terms
 

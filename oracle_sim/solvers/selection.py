@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oracle_sim.errors import InputError
 from oracle_sim.problem import Problem
 from oracle_sim.problem.kernels import Delta
 from oracle_sim.problem.losses import Margin, PiecewiseLinear, Ramp, ZeroOne
@@ -100,7 +101,7 @@ def _branch_and_bound(problem: Problem) -> Choice | str:
 def choose(problem: Problem, requested: str = "auto") -> Choice:
     """The first solver that applies, or the one requested. Nothing large is allocated."""
     if requested not in ("auto", *SOLVERS):
-        raise ValueError(f"solver={requested!r} is unknown. Choose auto, {', '.join(SOLVERS)}.")
+        raise InputError(f"solver={requested!r} is unknown. Choose auto, {', '.join(SOLVERS)}.")
     options = {
         "diagonal": lambda: _diagonal(problem),
         "catalogue": lambda: _catalogue(problem, insist=requested == "catalogue"),
@@ -109,7 +110,7 @@ def choose(problem: Problem, requested: str = "auto") -> Choice:
     if requested != "auto":
         choice = options[requested]()
         if isinstance(choice, str):
-            raise ValueError(f"solver={requested} does not apply: {choice}. Use solver=auto.")
+            raise InputError(f"solver={requested} does not apply: {choice}. Use solver=auto.")
         return Choice(choice.name, "it was asked for", choice.seconds, choice.bytes)
     limits = []
     for option in options.values():
@@ -117,7 +118,7 @@ def choose(problem: Problem, requested: str = "auto") -> Choice:
         if isinstance(choice, Choice):
             return choice
         limits += [choice] * ("at most" in choice)
-    raise ValueError(
+    raise InputError(
         f"{problem.distribution.m:,} points are too many for {problem.kernel} under {problem.loss.name} "
         f"loss: {', and '.join(limits)}. Use fewer points (such as distribution.m=12), or the delta kernel."
     )
@@ -132,7 +133,7 @@ def prepare(problem: Problem, name: str, radius: float, node_budget: int) -> Sol
         try:
             return Catalogue.prepare(problem, radius)
         except TooManyPatterns:
-            raise ValueError(
+            raise InputError(
                 f"the ball of radius {radius:.4g} has more than {MAX_PATTERNS:,} patterns, the catalogue's "
                 "limit. Use solver=auto, a smaller R or a larger lam."
             ) from None

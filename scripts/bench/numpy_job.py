@@ -7,7 +7,7 @@ once, skips the balls that cannot bind, and works in chunks that stay in the cac
 import numpy as np
 
 from oracle_sim.checks import Floats
-from oracle_sim.plan import Part
+from oracle_sim.results.plan import Part
 
 
 def _water_filling(gains: Floats, capacities: Floats) -> Floats:

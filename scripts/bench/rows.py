@@ -20,7 +20,7 @@ from bench import numpy_job
 from bench.cores import confined
 from bench.timing import BATCH, Job, agree, bits_alone, draw_and_add, race, seconds, stock_multinomial
 from oracle_sim import families, kernels, losses
-from oracle_sim.engine import Engine
+from oracle_sim.backend.engine import Engine
 from oracle_sim.sampling.multinomial import multinomial
 
 GRID = {"n": 1000, "lam": np.logspace(-4, 0, 6), "R": [0.25, 1, 4, 16]}

@@ -5,13 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oracle_sim import checks, result, storage, tally
-from oracle_sim.engine import Engine, Span
-from oracle_sim.plan import Block, Plan, deviation_radius
-from oracle_sim.request import Request
-from oracle_sim.result import Result
-from oracle_sim.tally import Tally
-from oracle_sim.workbench import Workbench
+from oracle_sim import checks
+from oracle_sim.backend.engine import Engine, Span
+from oracle_sim.errors import InputError
+from oracle_sim.results import result
+from oracle_sim.results.plan import Block, Plan, deviation_radius
+from oracle_sim.results.result import Result
+from oracle_sim.simulation.preparation import Workbench
+from oracle_sim.simulation.request import Request
+from oracle_sim.statistics import tally
+from oracle_sim.statistics.tally import Tally
+from oracle_sim.store import folder as storage
 
 # Told how many more replicates were computed, and how many more were found already stored.
 Progress = Callable[[int, int], None]
@@ -20,7 +24,7 @@ Progress = Callable[[int, int], None]
 class Execution:
     def __init__(self, request: Request, device: str, batch_size: int | None, folder: Path | None) -> None:
         if request.shards > 1 and folder is None:
-            raise ValueError(f"shards={request.shards} needs a folder to merge in. Set out.")
+            raise InputError(f"shards={request.shards} needs a folder to merge in. Set out.")
         self.request, self.folder, self.engine = request, folder, Engine(device)
         self.batch_size = None if batch_size is None else checks.whole("batch_size", batch_size, 1, 2**26)
         self._stored = storage.stored_plan(folder, request.identity) if folder else None

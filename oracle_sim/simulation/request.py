@@ -9,12 +9,13 @@ from typing import Any
 
 from oracle_sim import checks
 from oracle_sim.bounds import BUILT_IN, Ball, Bound, Custom, as_bound
-from oracle_sim.estimates import PRECISION_KEYS
-from oracle_sim.plan import Cell, deviation_radius, digest, rounded
+from oracle_sim.errors import InputError
 from oracle_sim.problem import Problem
+from oracle_sim.results.plan import Cell, deviation_radius, digest, rounded
+from oracle_sim.results.tables import PRECISION_KEYS
 from oracle_sim.sampling import proposal
 from oracle_sim.sampling.exhaustive import count_outcomes
-from oracle_sim.schedules import CONSTANT, as_schedule
+from oracle_sim.simulation.schedules import CONSTANT, as_schedule
 from oracle_sim.solvers import selection
 
 METHODS = ("monte_carlo", "exact", "rare_event")
@@ -27,7 +28,7 @@ _PATIENCE = 3600
 
 def check_problem(problem: Any) -> None:
     if not isinstance(problem, Problem):
-        raise ValueError(f"problem={problem!r:.60} is no Problem. Give Problem(distribution, kernel, loss).")
+        raise InputError(f"problem={problem!r:.60} is no Problem. Give Problem(distribution, kernel, loss).")
 
 
 def sample_size(value: Any) -> int:
@@ -44,13 +45,13 @@ def penalty(value: Any) -> float:
 
 def radius(value: Any) -> float:
     if checks.number("R", value) < 0:
-        raise ValueError(f"R={value} is negative. Give a radius of 0 or more.")
+        raise InputError(f"R={value} is negative. Give a radius of 0 or more.")
     return checks.positive("R", value) if value else 0.0
 
 
 def _at_most(what: str, size: int, limit: int, way_out: str) -> None:
     if size > limit:
-        raise ValueError(f"the grid has {size:,} {what}, past the limit of {limit:,}. {way_out}")
+        raise InputError(f"the grid has {size:,} {what}, past the limit of {limit:,}. {way_out}")
 
 
 def _numbered(labels: list[str]) -> list[str]:
@@ -78,7 +79,7 @@ def _targets(precision: Any) -> dict[str, float]:
         precision = dict.fromkeys(("deviation_mean", "slack_mean", "coverage"), precision)
     for key in precision:
         if key not in PRECISION_KEYS:
-            raise ValueError(
+            raise InputError(
                 f"precision has the unknown quantity {key!r}. Choose from {', '.join(PRECISION_KEYS)}."
             )
     return {key: checks.positive(f"precision.{key}", target) for key, target in precision.items()}
@@ -215,7 +216,7 @@ def check(
 ) -> Request:
     check_problem(problem)
     if method not in METHODS:
-        raise ValueError(f"method={method!r} is unknown. Choose {', '.join(METHODS)}.")
+        raise InputError(f"method={method!r} is unknown. Choose {', '.join(METHODS)}.")
     sizes = sorted({sample_size(x) for x in checks.listed("n", n)})
     deltas = sorted({rounded(checks.probability("delta", x)) for x in checks.listed("delta", delta)})
     lam, R, m = checks.listed("lam", lam), checks.listed("R", R), problem.distribution.m
@@ -229,19 +230,19 @@ def check(
 
     targets, shards = _targets(precision), checks.whole("shards", shards, 1, 100_000)
     if targets and shards > 1:
-        raise ValueError(
+        raise InputError(
             f"precision cannot be used with shards={shards}: no shard knows when to stop. Set replicates."
         )
     if targets and method == "exact":
-        raise ValueError(
+        raise InputError(
             "precision has no use under method=exact, which has no sampling error. Leave it out."
         )
     if checks.whole("shard", shard, 0, 100_000) >= shards:
-        raise ValueError(
+        raise InputError(
             f"shard={shard} does not exist with shards={shards}. Give 0 to {shards - 1}, or raise shards."
         )
     if method == "rare_event" and m > proposal.MAX_POINTS:
-        raise ValueError(
+        raise InputError(
             f"method=rare_event takes at most {proposal.MAX_POINTS:,} points, not {m:,}. Use monte_carlo."
         )
     if replicates is None:
@@ -273,7 +274,7 @@ def check(
             if request.outcomes
             else f"replicates={max(1, int(request.replicates * _PATIENCE / request.seconds))}"
         )
-        raise ValueError(
+        raise InputError(
             f"branch-and-bound on {m} points would take about {request.seconds / 3600:,.1f} core-hours. One "
             f"hour fits {smaller}, or fewer points or cells. To run it all the same, set "
             "solver=branch_and_bound."

@@ -8,11 +8,11 @@ import numpy as np
 from jax import Array, lax
 
 from oracle_sim import theorem
+from oracle_sim.backend.lanes import fold, keep, lesser
 from oracle_sim.checks import CLOSED_GAP, ROUNDING
-from oracle_sim.lanes import fold, keep, lesser
 from oracle_sim.sampling import Sampler
 from oracle_sim.solvers.protocol import Solver
-from oracle_sim.tally import DEVIATION_BINS, NUDGE, SLACK_BINS, SLACK_TOP, Bins, Tally
+from oracle_sim.statistics.tally import DEVIATION_BINS, NUDGE, SLACK_BINS, SLACK_TOP, Bins, Tally
 from oracle_sim.theorem import Cells
 
 Arrays = dict[str, Array]

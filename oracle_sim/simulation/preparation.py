@@ -6,18 +6,18 @@ import jax
 import numpy as np
 from jax import Array
 
-from oracle_sim import tally
+from oracle_sim.backend.engine import Engine
 from oracle_sim.bounds import Ball
 from oracle_sim.checks import Floats
-from oracle_sim.engine import Engine
-from oracle_sim.plan import Cell, Part, Plan, deviation_radius
 from oracle_sim.problem import Problem
-from oracle_sim.request import Request
+from oracle_sim.results.plan import Cell, Part, Plan, deviation_radius
 from oracle_sim.sampling import Sampler, proposal
 from oracle_sim.sampling.exhaustive import exhaustive
 from oracle_sim.sampling.multinomial import multinomial
+from oracle_sim.simulation.request import Request
 from oracle_sim.solvers import selection
 from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+from oracle_sim.statistics import tally
 from oracle_sim.theorem import Cells
 
 

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oracle_sim import checks, slices
+from oracle_sim import checks
 from oracle_sim.bounds import BUILT_IN, Ball
 from oracle_sim.checks import ROUNDING, Floats
-from oracle_sim.result import Result
+from oracle_sim.errors import InputError
+from oracle_sim.results import axes
+from oracle_sim.results.result import Result
 
 _LARGEST_N = 10**18
 
@@ -46,10 +48,10 @@ def fit_rates(result: Result) -> pd.DataFrame:
     The quantities are those of `decaying`, and each bound's epsilon at each delta.
     """
     found = []
-    for key, rows in slices.along_n(result.summary):
+    for key, rows in axes.along_n(result.summary):
         for name, (value, error) in decaying(result, rows).items():
             found.append(key | {"quantity": name, "delta": math.nan} | slope(rows.n, value, error))
-    for key, rows in slices.along_n(result.coverage, "bound", "delta"):
+    for key, rows in axes.along_n(result.coverage, "bound", "delta"):
         name = f"epsilon {key.pop('bound')}"
         found.append(key | {"quantity": name} | slope(rows.n, rows.epsilon, 0))
     return pd.DataFrame(found)
@@ -86,7 +88,7 @@ def sample_sizes(result: Result, epsilon: Any) -> pd.DataFrame:
     """
     targets = [checks.positive("epsilon", x) for x in checks.listed("epsilon", epsilon)]
     if result.coverage.empty:
-        raise ValueError("the result has no bounds, so it has no quantiles at delta. Simulate with a bound.")
+        raise InputError("the result has no bounds, so it has no quantiles at delta. Simulate with a bound.")
 
     def on_grid(rows: pd.DataFrame, columns: list[str], target: float) -> dict[str, Any]:
         sizes, (value, low, high) = rows.n.to_numpy(), rows[columns].to_numpy().T
@@ -103,7 +105,7 @@ def sample_sizes(result: Result, epsilon: Any) -> pd.DataFrame:
         }
 
     found = []
-    for key, rows in slices.along_n(result.coverage, "delta"):
+    for key, rows in axes.along_n(result.coverage, "delta"):
         fixed_ball = not any(isinstance(key[axis], str) for axis in ("lam", "R"))
         for target in targets:
             truth = on_grid(rows.drop_duplicates("n"), ["quantile", "quantile_low", "quantile_high"], target)

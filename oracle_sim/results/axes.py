@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oracle_sim import labels
-from oracle_sim.schedules import CONSTANT
+from oracle_sim.results import labels
+from oracle_sim.simulation.schedules import CONSTANT
 
 AXES = ("n", "lam", "R", "delta")
 

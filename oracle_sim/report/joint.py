@@ -10,9 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from oracle_sim import files, storage
+from oracle_sim import files
+from oracle_sim.errors import InputError
 from oracle_sim.report import write_csv, write_outputs
-from oracle_sim.result import Result, join
+from oracle_sim.results.result import Result, join
+from oracle_sim.store import folder as storage
 
 MARKER = "report.json"
 
@@ -22,7 +24,7 @@ def studies(folders: Sequence[str | Path]) -> list[Result]:
     runs, by_study = storage.find_runs(folders), defaultdict(list)
     failed = storage.failures(folders, runs)
     if not runs:
-        raise ValueError(f"no task got as far as a run. {' '.join(failed)}")
+        raise InputError(f"no task got as far as a run. {' '.join(failed)}")
     for run in runs:
         by_study[run.study].append(run)
     joined = [join(same) for same in by_study.values()]
@@ -44,7 +46,7 @@ def _claim(folder: Path, sources: list[str]) -> list[Path]:
     if (folder / MARKER).exists():
         last = storage.read_json(folder / MARKER, "sources", "files")
         if not set(last["sources"]) <= set(sources):
-            raise ValueError(
+            raise InputError(
                 f"{folder} holds a report on other folders, which this one would overwrite. Choose another "
                 "--out, or delete it."
             )
@@ -55,7 +57,7 @@ def _claim(folder: Path, sources: list[str]) -> list[Path]:
         ]
     for name in (storage.MANIFEST, *storage.OUTPUTS):
         if (folder / name).exists():
-            raise ValueError(
+            raise InputError(
                 f"{folder} already holds {name}, which the report would overwrite. Choose another --out."
             )
     _mark(folder, sources, [])
@@ -85,7 +87,7 @@ def write_report(results: list[Result], folders: list[Path], out: Path | None, *
     """
     results = [result for result in results if len(result.summary)]
     if not results:
-        raise ValueError("no block is finished yet, so there is nothing to report. Try again later.")
+        raise InputError("no block is finished yet, so there is nothing to report. Try again later.")
     first = folders[0]
     is_run = (first / storage.MANIFEST).exists()
     if out is None and is_run and len(results) == 1 and results[0].folder == first:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from oracle_sim import checks
+from oracle_sim.errors import InputError
 
 CONSTANT = "constant"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?(?:/[1-9]\d*)?"
@@ -43,7 +44,7 @@ def as_schedule(name: str, value: object) -> tuple[str, Callable[[int], object]]
     if isinstance(value, str):
         match = _POWER.fullmatch(value.replace(" ", "").lower())
         if not match:
-            raise ValueError(
+            raise InputError(
                 f"{name}={value!r} is not understood. Give a number, or a law such as 0.5*n**-0.5."
             )
         value = Power(*(checks.number(name, parse_number(text or "1")) for text in match.groups()))

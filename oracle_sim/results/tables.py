@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from oracle_sim import tally as tallies
 from oracle_sim.checks import Floats
-from oracle_sim.intervals import Enumeration, Estimate, Estimator, Importance, MonteCarlo
-from oracle_sim.plan import FIRST_LOOK, Part, Plan
-from oracle_sim.tally import DEVIATION_BINS, SLACK_BINS, SLACK_TOP, Tally
+from oracle_sim.results.plan import FIRST_LOOK, Part, Plan
+from oracle_sim.statistics import tally as tallies
+from oracle_sim.statistics.intervals import Enumeration, Estimate, Estimator, Importance, MonteCarlo
+from oracle_sim.statistics.tally import DEVIATION_BINS, SLACK_BINS, SLACK_TOP, Tally
 
 # Each mean, with the length of the range that its values lie in.
 MEANS = {

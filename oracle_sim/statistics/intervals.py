@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaincc, betainccinv, betaincinv, ndtri
 
 from oracle_sim.checks import Floats, Mask
-from oracle_sim.tally import Tally, replicates
+from oracle_sim.statistics.tally import Tally, replicates
 
 # An importance-sampling estimate is reported once its event's effective sample size reaches this.
 MIN_EFFECTIVE = 100

@@ -22,10 +22,13 @@ from typing import Any
 
 import numpy as np
 
-from oracle_sim import files, result, tally
-from oracle_sim.plan import Block, Plan
-from oracle_sim.result import Result
-from oracle_sim.tally import Tally
+from oracle_sim import files
+from oracle_sim.errors import InputError
+from oracle_sim.results import result
+from oracle_sim.results.plan import Block, Plan
+from oracle_sim.results.result import Result
+from oracle_sim.statistics import tally
+from oracle_sim.statistics.tally import Tally
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -39,7 +42,7 @@ def read_json(path: Path, *keys: str) -> dict[str, Any]:
         content = json.loads(path.read_text(encoding="utf-8"))
         if content.keys() >= set(keys):
             return content
-    raise ValueError(f"{path} is damaged, or was not written by oracle_sim. Restore it, or move it away.")
+    raise InputError(f"{path} is damaged, or was not written by oracle_sim. Restore it, or move it away.")
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -47,7 +50,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     manifest = read_json(path, "format_version")
     found = manifest["format_version"]
     if found > FORMAT_VERSION:
-        raise ValueError(
+        raise InputError(
             f"{path} has format {found}, and this version reads up to {FORMAT_VERSION}. Upgrade oracle_sim."
         )
     return manifest
@@ -57,7 +60,7 @@ def read_plan(folder: Path) -> Plan:
     try:
         return Plan.from_dict(read_manifest(folder))
     except (KeyError, TypeError) as error:
-        raise ValueError(
+        raise InputError(
             f"{folder / MANIFEST} is damaged ({error!r}). Restore it, or use another folder."
         ) from None
 
@@ -65,13 +68,13 @@ def read_plan(folder: Path) -> Plan:
 def stored_plan(folder: Path, identity: dict[str, Any]) -> Plan | None:
     """The plan of the run that `folder` holds, if any. Refuses a folder with other results in it."""
     if folder.exists() and not folder.is_dir():
-        raise ValueError(f"out={folder} is a file. Give a folder.")
+        raise InputError(f"out={folder} is a file. Give a folder.")
     taken = [
         name for name in OUTPUTS if (folder / name).exists()
     ]  # before the manifest, which is written first
     if not (folder / MANIFEST).exists():
         if taken:
-            raise ValueError(
+            raise InputError(
                 f"{folder} already holds {taken[0]}, which a run would overwrite. Choose another out."
             )
         return None
@@ -84,7 +87,7 @@ def stored_plan(folder: Path, identity: dict[str, Any]) -> Plan | None:
         if plan.identity[key] != value
     ]
     if differences:
-        raise ValueError(f"{folder} holds a different run: {'; '.join(differences)}. Choose another out.")
+        raise InputError(f"{folder} holds a different run: {'; '.join(differences)}. Choose another out.")
     return plan
 
 
@@ -234,7 +237,7 @@ def find_runs(folders: Iterable[str | Path]) -> list[Result]:
     for folder in map(Path, folders):
         manifests = sorted(folder.expanduser().rglob(MANIFEST))
         if not manifests and not failures([folder], []):
-            raise ValueError(
+            raise InputError(
                 f"there is no run in {folder}. Give a folder with a {MANIFEST} in or beneath it."
             )
         for path in manifests:

@@ -15,13 +15,14 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import MISSING, DictConfig, OmegaConf
 
 from oracle_sim.bounds import Custom
+from oracle_sim.errors import InputError
 from oracle_sim.problem import Problem
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.families import FAMILIES
 from oracle_sim.problem.kernels import KERNELS
 from oracle_sim.problem.losses import LOSSES, SymmetricRamp
-from oracle_sim.problem.tables import Layout, read_table
-from oracle_sim.schedules import parse_number
+from oracle_sim.readers.tables import Layout
+from oracle_sim.simulation.schedules import parse_number
 
 PACKAGE = "oracle_sim.conf"
 GROUPS: dict[str, Mapping[str, Callable[..., Any]]] = {
@@ -90,7 +91,7 @@ def _numbers(value: Any) -> Any:
 def resolved(config: DictConfig) -> dict[str, Any]:
     """Plain values. Text such as 1/3 becomes a number, except in paths and in a table's names."""
     if absent := sorted(key for key in OmegaConf.missing_keys(config)):
-        raise ValueError(f"{absent[0]} has no value. Set {absent[0]}=...")
+        raise InputError(f"{absent[0]} has no value. Set {absent[0]}=...")
     values: Any = OmegaConf.to_container(config, resolve=True)
     texts = {"out", "run", "solver", "method", "device"}
     if "path" in values["distribution"]:
@@ -101,7 +102,7 @@ def resolved(config: DictConfig) -> dict[str, Any]:
 def _build(group: str, options: Any) -> Any:
     choices = GROUPS[group]
     if not isinstance(options, dict) or options.get("name") not in list(choices):
-        raise ValueError(f"{group} is {options!r:.60}, with no known name. Choose {', '.join(choices)}.")
+        raise InputError(f"{group} is {options!r:.60}, with no known name. Choose {', '.join(choices)}.")
     options = dict(options)
     name = options.pop("name")
     path = options.pop("path", "") if name == "table" else None
@@ -109,11 +110,10 @@ def _build(group: str, options: Any) -> Any:
     try:
         accepted.bind(**options)
     except TypeError as error:
-        raise ValueError(
+        raise InputError(
             f"{group}={name}: {error}. Its keys are: {', '.join(accepted.parameters) or 'none'}."
         ) from None
-    built = choices[name](**options)
-    return built if path is None else read_table(str(path), built)
+    return choices[name](**options) if path is None else Distribution.from_table(str(path), **options)
 
 
 def problem(values: dict[str, Any]) -> Problem:
@@ -132,9 +132,9 @@ def _bound(value: Any) -> Any:
             else vars(import_module(source))
         )
     except Exception as error:
-        raise ValueError(f"the bound {value} cannot be loaded: {error!r}. Check {source}.") from error
+        raise InputError(f"the bound {value} cannot be loaded: {error!r}. Check {source}.") from error
     if not callable(space.get(name)):
-        raise ValueError(f"{source} has no function {name!r}. Define {name}(n, delta, S, problem) there.")
+        raise InputError(f"{source} has no function {name!r}. Define {name}(n, delta, S, problem) there.")
     return Custom(space[name], name)
 
 
@@ -162,7 +162,7 @@ def refuse_shadowed(hydra: HydraConf) -> None:
         packaged = resources.files(PACKAGE).joinpath(name)
         for own in (Path(source.path, name) for source in sources[1:] if source.schema == "file"):
             if own.is_file() and packaged.is_file() and own.read_bytes() != packaged.read_bytes():
-                raise ValueError(
+                raise InputError(
                     f"{own} would be ignored, because a packaged config has its name. Rename it."
                 )
 
@@ -172,6 +172,6 @@ def refuse_empty_sweep(argument: str) -> None:
     if "range(" in argument and not argument.startswith("-"):
         (override,) = OverridesParser.create().parse_overrides([argument])
         if override.is_range_sweep() and next(override.sweep_iterator(), None) is None:
-            raise ValueError(
+            raise InputError(
                 f"{argument} is empty, so there is nothing to compute. Give a range with values in it."
             )

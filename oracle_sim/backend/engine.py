@@ -13,9 +13,10 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
-from oracle_sim import accumulate
-from oracle_sim.accumulate import Shape
-from oracle_sim.tally import Tally
+from oracle_sim.errors import InputError
+from oracle_sim.simulation import program as accumulate
+from oracle_sim.simulation.program import Shape
+from oracle_sim.statistics.tally import Tally
 
 Span = tuple[int, int]
 _GPU_SPEEDUP = 64  # only sizes the calls
@@ -33,7 +34,7 @@ def _power_of_two(value: float, low: int, high: int) -> int:
 
 def _devices(device: str) -> list[Any]:
     if device not in ("auto", "cpu", "gpu", "cuda"):
-        raise ValueError(f"device={device!r} is unknown. Choose auto, cpu or gpu.")
+        raise InputError(f"device={device!r} is unknown. Choose auto, cpu or gpu.")
     # Preallocation would starve a second job on the same card.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
@@ -41,7 +42,7 @@ def _devices(device: str) -> list[Any]:
     except (RuntimeError, AssertionError):
         platforms = os.environ.get("JAX_PLATFORMS")
         asked = f"device={device}" + (f" with JAX_PLATFORMS={platforms}" if platforms else "")
-        raise ValueError(
+        raise InputError(
             f"{asked} asks for a device that JAX cannot find. A GPU needs an NVIDIA driver and the cuda12 or "
             "cuda13 extra; to run without one, set device=cpu and leave JAX_PLATFORMS unset."
         ) from None
@@ -117,7 +118,7 @@ class Engine:
             batch = _power_of_two(min(2**27 / size, max(work, 1024)), tile, 4096)
         if batch_size is not None:
             if batch_size * size > 2**34:
-                raise ValueError(
+                raise InputError(
                     f"batch_size={batch_size} needs about {batch_size * size / 2**30:,.0f} GB. Lower it, or "
                     "leave it out."
                 )

@@ -1,16 +1,17 @@
-"""A user's table, in any of four layouts, to a Distribution."""
+"""A user's table, in any of four layouts, to points and their counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from oracle_sim import checks
-from oracle_sim.checks import Floats
-from oracle_sim.problem import sheet
-from oracle_sim.problem.distribution import MAX_POINTS, Distribution
+from oracle_sim.checks import MAX_POINTS, Floats
+from oracle_sim.errors import InputError
+from oracle_sim.readers import sheet
 
 MAX_COORDINATES = 20_000_000
 _ROW_NAMES = {"", "rownames", "rowname", "row.names", "row_names", "row", "index", "id", "unnamed: 0", "#"}
@@ -18,6 +19,14 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "."}
 _YES, _NO = {"yes", "y", "true", "t", "on", "1"}, {"no", "n", "false", "f", "off", "0", "-1"}
 
 Column = str | int
+
+
+class Table(NamedTuple):
+    points: Floats  # (m, d), distinct and sorted
+    counts: Floats  # (m, 2), of y = -1 and y = +1
+    name: str
+    rows: int
+    features: list[str]
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Layout:
         given = {role: sheet.tidy(getattr(self, role)) for role in roles if getattr(self, role) is not None}
         layouts = (["label"], ["label", "count"], ["successes", "failures"], ["successes", "trials"])
         if list(given) not in layouts:
-            raise ValueError(
+            raise InputError(
                 f"the outcome is given by {' and '.join(given) or 'no column'}. "
                 "Name label (with count, if rows are weighted), or successes with failures or trials."
             )
@@ -70,7 +79,7 @@ def _is_positive(column: pd.Series, positive: str | float | bool | None) -> Floa
     labels = spelled(column)
     levels = list(labels.value_counts().index)
     if len(levels) != 2:
-        raise ValueError(
+        raise InputError(
             f"the labels in column {column.name!r} are not two-valued: they take {len(levels)} value(s), "
             f"{', '.join(map(repr, levels[:5]))}. Choose a column with two, or merge values in the file."
         )
@@ -82,7 +91,7 @@ def _is_positive(column: pd.Series, positive: str | float | bool | None) -> Floa
     else:
         wanted = set() if positive is None else {spelled(pd.Series([sheet.tidy(positive)]))[0]}
     if len(wanted.intersection(levels)) != 1:
-        raise ValueError(
+        raise InputError(
             f"positive={positive} is not a label in column {column.name!r}. "
             f"Set positive to {levels[0]!r} or {levels[1]!r}."
         )
@@ -119,14 +128,14 @@ def encode(features: pd.DataFrame, counts: Floats, scale: bool = True) -> tuple[
     """Distinct sorted points, with text one-hot coded and numbers standardized, and their counts."""
     seen = counts.any(axis=1)
     if not seen.any():
-        raise ValueError("every count is 0. Check that the right columns are named.")
+        raise InputError("every count is 0. Check that the right columns are named.")
     keys = [features[name].to_numpy()[seen] for name in features]
     merged = pd.DataFrame(counts[seen]).groupby(keys).sum()
     checks.whole("the number of distinct points", len(merged), 1, MAX_POINTS)
     columns = [merged.index.get_level_values(level) for level in range(len(keys))]
     width = sum(1 if column.dtype == float else column.nunique() for column in columns)
     if width * len(merged) > MAX_COORDINATES:
-        raise ValueError(
+        raise InputError(
             f"{len(merged):,} points in {width:,} one-hot coordinates are past the limit of "
             f"{MAX_COORDINATES:,} numbers. Leave identifiers and free text out of features."
         )
@@ -157,11 +166,11 @@ def _other_columns(frame: pd.DataFrame, taken: list[str], header: bool) -> list[
 
     names = [str(name) for name, cells in frame.items() if name not in taken and not is_row_name(name, cells)]
     if not names:
-        raise ValueError("no column is left to be a feature. Add one, or name it under features.")
+        raise InputError("no column is left to be a feature. Add one, or name it under features.")
     return sorted(names) if header else names
 
 
-def _distribution(path: Path, layout: Layout) -> Distribution:
+def _table(path: Path, layout: Layout) -> Table:
     outcomes = list(layout.outcome_columns().values())
     features, categorical = _names("features", layout.features), _names("categorical", layout.categorical)
     frame = sheet.read(path, layout.header, outcomes + features + categorical)
@@ -169,22 +178,22 @@ def _distribution(path: Path, layout: Layout) -> Distribution:
     used = outcomes + features
     for name in used:
         if name not in frame:
-            raise ValueError(f"there is no column {name!r}. Number the columns from 1 to {frame.shape[1]}.")
+            raise InputError(f"there is no column {name!r}. Number the columns from 1 to {frame.shape[1]}.")
         if used.count(name) > 1 or list(frame).count(name) > 1:
-            raise ValueError(f"column {name!r} is named twice. Give each column one name and one role.")
+            raise InputError(f"column {name!r} is named twice. Give each column one name and one role.")
         missing = frame[name].isin({""} if name in categorical else _MISSING)
         sheet.refuse_first(frame[name], missing, "a missing value. Fill it in, or remove the line.")
     counts = _outcomes(frame, layout)
     last = frame.iloc[-1]
     if last.str.contains(r"\b(?:totals?|sum|all)\b").any() and (2 * counts[-1] == counts.sum(axis=0)).all():
-        raise ValueError(f"line {last.name} adds up the lines above it. Remove the totals.")
+        raise InputError(f"line {last.name} adds up the lines above it. Remove the totals.")
     columns = {name: frame[name] if name in categorical else _feature(frame[name]) for name in features}
     points, merged = encode(pd.DataFrame(columns), counts, layout.scale)
-    return Distribution(points, merged / merged.sum(), name=path.stem, rows=len(frame), features=features)
+    return Table(points, merged, path.stem, len(frame), features)
 
 
-def read_table(path: str | Path, layout: Layout) -> Distribution:
+def read_table(path: str | Path, layout: Layout) -> Table:
     try:
-        return _distribution(Path(path).expanduser(), layout)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        return _table(Path(path).expanduser(), layout)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from oracle_sim import checks, request, theorem
+from oracle_sim import checks, theorem
+from oracle_sim.backend.engine import Engine
 from oracle_sim.checks import ON_SPHERE, ROUNDING, Floats
-from oracle_sim.engine import Engine
-from oracle_sim.plan import deviation_radius
+from oracle_sim.errors import InputError
 from oracle_sim.problem import Problem
-from oracle_sim.problem.distribution import cells
+from oracle_sim.problem.distribution import per_pair
 from oracle_sim.problem.kernels import Delta
+from oracle_sim.results.plan import deviation_radius
+from oracle_sim.simulation import request
+from oracle_sim.simulation.preparation import Workbench
 from oracle_sim.solvers import selection
 from oracle_sim.solvers.protocol import Optimum
-from oracle_sim.workbench import Workbench
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +89,14 @@ def _witness(optimum: Optimum) -> Witness:
 def _own_comparator(problem: Problem, values: ArrayLike) -> Witness:
     score, m = checks.array("comparator", np.atleast_1d(values)), problem.distribution.m
     if score.shape != (m,):
-        raise ValueError(f"comparator has shape {score.shape}. Give its score at each of the {m} points.")
+        raise InputError(f"comparator has shape {score.shape}. Give its score at each of the {m} points.")
     theta = score
     if not isinstance(problem.kernel, Delta):
         checks.whole("the number of points for a comparator's norm", m, 1, 4000)
         features = problem.features
         theta = np.linalg.lstsq(features, score)[0]
         if np.abs(features @ theta - score).max() > 1e-8 * np.abs(score).max():
-            raise ValueError(
+            raise InputError(
                 f"comparator={score.tolist()!s:.60} is no score of {problem.kernel}. Give one in the range "
                 "of K."
             )
@@ -118,9 +120,9 @@ def analyze(
     `comparator` gives a score at each point, and is scored even if it lies outside the R-ball.
     """
     request.check_problem(problem)
-    table, P = cells("counts", counts, problem.distribution.m), problem.distribution.probabilities
+    table, P = per_pair("counts", counts, problem.distribution.m), problem.distribution.probabilities
     if (table % 1).any():
-        raise ValueError(
+        raise InputError(
             f"counts has {table[table % 1 > 0][0]:g}, which is not whole. Give numbers of observations."
         )
     Pn = table / checks.whole("the sum of counts", table.sum(), 1, request.MAX_N)

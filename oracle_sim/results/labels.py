@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oracle_sim.problem import Problem
-from oracle_sim.result import Result
+from oracle_sim.results.result import Result
 
 SYMBOLS = {"n": "n", "lam": "λ", "R": "R", "S": "S", "delta": "δ"}
 

@@ -18,7 +18,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from oracle_sim.run import TheoremViolated
+from oracle_sim.api import TheoremViolated
 
 _RESUME = "Finished blocks are kept: rerun the same command to continue."
 _EXPECTED = (ValueError, OSError, TheoremViolated, HydraException, OmegaConfBaseException, YAMLError)

@@ -14,14 +14,21 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from oracle_sim import checks, config, endings, engine, gathering, job, request, storage
-from oracle_sim.analysis import analyze
-from oracle_sim.execution import Execution
-from oracle_sim.explanation import explain
-from oracle_sim.plan import digest
-from oracle_sim.replicates import analyze_replicate, check_size
+from oracle_sim import checks
+from oracle_sim.api import load
+from oracle_sim.backend import engine
+from oracle_sim.cli import config, job
+from oracle_sim.cli import exits as endings
+from oracle_sim.errors import InputError
+from oracle_sim.report import joint as gathering
 from oracle_sim.report import tables, terminal
-from oracle_sim.run import load
+from oracle_sim.report.explanation import explain
+from oracle_sim.results.plan import digest
+from oracle_sim.simulation import request
+from oracle_sim.simulation.analysis import analyze
+from oracle_sim.simulation.execution import Execution
+from oracle_sim.simulation.replicates import analyze_replicate, check_size
+from oracle_sim.store import folder as storage
 
 _CONFIGS = f"pkg://{config.PACKAGE}"
 
@@ -78,10 +85,10 @@ def _explain_task(given: DictConfig) -> None:
     if values["run"] is not None:
         keys = {re.split(r"[.=]", override.lstrip("+"))[0] for override in HydraConfig.get().overrides.task}
         if extra := sorted(keys - {"run", "replicate", "n", "lam", "R", "device"}):
-            raise ValueError(f"{extra[0]} cannot be set with run=, which has its own. Leave one of them out.")
+            raise InputError(f"{extra[0]} cannot be set with run=, which has its own. Leave one of them out.")
         one = analyze_replicate(load(values["run"]), values["replicate"], device=values["device"], **cell)
     elif values["counts"] is None or cell.keys() != {"lam", "R"}:
-        raise ValueError("there is no sample to explain. Give run=FOLDER, or counts, lam and R without n.")
+        raise InputError("there is no sample to explain. Give run=FOLDER, or counts, lam and R without n.")
     else:
         options = {key: values[key] for key in ("comparator", "epsilon", "solver", "node_budget", "device")}
         one = analyze(config.problem(values), values["counts"], **cell, **options)

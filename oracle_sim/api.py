@@ -4,15 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oracle_sim import gathering, request, storage
-from oracle_sim.execution import Execution
+from oracle_sim.errors import InputError, TheoremViolated
 from oracle_sim.problem import Problem
+from oracle_sim.report import joint as gathering
 from oracle_sim.report import write_outputs
-from oracle_sim.result import Result
-
-
-class TheoremViolated(RuntimeError):
-    """The slack was negative. The theorem is proved, so this means a bug in oracle_sim."""
+from oracle_sim.results.result import Result
+from oracle_sim.simulation import request
+from oracle_sim.simulation.execution import Execution
+from oracle_sim.store import folder as storage
 
 
 def conclude(result: Result, figures: bool) -> Result:
@@ -92,7 +91,7 @@ def load(folder: str | Path, *others: str | Path) -> Result:
         return replace(storage.Reader(storage.read_plan(home), [home]).result(), folder=home)
     found = gathering.studies([folder, *others])
     if len(found) > 1:
-        raise ValueError(
+        raise InputError(
             f"{folder} holds {len(found)} studies that differ in their problem, method or seed, so they "
             "cannot be joined. Give the folders of one."
         )

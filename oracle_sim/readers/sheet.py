@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from oracle_sim.errors import InputError
+
 MAX_BYTES = 200 * 2**20
 _SEPARATORS = ",;\t| "
 _HEADER_SEARCH_ROWS = 100
@@ -29,12 +31,12 @@ def tidy(cell: object) -> str:
 def _text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"the file is past {MAX_BYTES >> 20} MB. Add up equal rows into a count column.")
+            raise InputError(f"the file is past {MAX_BYTES >> 20} MB. Add up equal rows into a count column.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise ValueError(f"the file cannot be read ({error.strerror}). Check the path.") from None
+        raise InputError(f"the file cannot be read ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
-        raise ValueError("the file is not UTF-8 text. Save it as CSV UTF-8.") from None
+        raise InputError("the file is not UTF-8 text. Save it as CSV UTF-8.") from None
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
@@ -45,7 +47,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
             if any(cell.strip() for cell in cells):
                 yield reader.line_num, cells
     except csv.Error as error:
-        raise ValueError(f"line {reader.line_num} is not CSV ({error}). Check its quotes.") from None
+        raise InputError(f"line {reader.line_num} is not CSV ({error}). Check its quotes.") from None
 
 
 def _width(cells: list[str]) -> int:
@@ -61,7 +63,7 @@ def _top(text: str) -> dict[str, list[Row]]:
     """The first rows under each separator, likeliest first: the one that gives the most columns."""
     tops = {sep: list(islice(_rows(text, sep), _HEADER_SEARCH_ROWS)) for sep in _SEPARATORS}
     if not all(tops.values()):
-        raise ValueError("the file is empty. Give a table with at least one row.")
+        raise InputError("the file is empty. Give a table with at least one row.")
     widths = {sep: _usual_width(rows) for sep, rows in tops.items()}
     # Commas and spaces also occur inside cells, so any other separator that splits the rows wins.
     order = sorted(tops, key=lambda sep: (widths[sep] == 1, sep == " ", sep == ",", -widths[sep]))
@@ -82,7 +84,7 @@ def _with_header(text: str, wanted: list[str]) -> tuple[list[str], list[Row]]:
     rows = next(iter(tops.values()))
     likeliest = max(rows, key=lambda row: (len(set(wanted) & set(map(tidy, row[1]))), _width(row[1])))[1]
     absent = [name for name in wanted if name not in map(tidy, likeliest)] or wanted
-    raise ValueError(
+    raise InputError(
         f"there is no column {absent[0]!r} among {', '.join(likeliest)!r:.200}. "
         "Check the name, or set header=false and number the columns from 1."
     )
@@ -101,10 +103,10 @@ def read(path: Path, header: bool, wanted: list[str]) -> pd.DataFrame:
     text = _text(path)
     names, body = _with_header(text, wanted) if header else _without_header(text)
     if not body:
-        raise ValueError("the table has a header but no rows. Add its rows.")
+        raise InputError("the table has a header but no rows. Add its rows.")
     for line, cells in body:
         if len(cells) > len(names) and _width(cells) > len(names):
-            raise ValueError(
+            raise InputError(
                 f"line {line} has {_width(cells)} cells, but the table has {len(names)} columns. "
                 "Quote cells that hold the separator, and remove notes."
             )
@@ -118,7 +120,7 @@ def read(path: Path, header: bool, wanted: list[str]) -> pd.DataFrame:
 def refuse_first(column: pd.Series, bad: pd.Series, cause: str) -> None:
     if bad.any():
         line = bad.idxmax()
-        raise ValueError(f"line {line} has {column[line]!r:.40} in column {column.name!r}, {cause}")
+        raise InputError(f"line {line} has {column[line]!r:.40} in column {column.name!r}, {cause}")
 
 
 def numbers(column: pd.Series, counts: bool = False) -> pd.Series:

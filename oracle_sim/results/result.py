@@ -9,13 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from oracle_sim import estimates, tally
 from oracle_sim.checks import CLOSED_GAP
-from oracle_sim.estimates import Tables
-from oracle_sim.plan import Plan, digest, rounded
+from oracle_sim.errors import InputError
 from oracle_sim.problem import Problem
 from oracle_sim.problem.losses import ZeroOne
-from oracle_sim.tally import Tally
+from oracle_sim.results import tables as estimates
+from oracle_sim.results.plan import Plan, digest, rounded
+from oracle_sim.results.tables import Tables
+from oracle_sim.statistics import tally
+from oracle_sim.statistics.tally import Tally
 
 CELL = ["n", "lam", "R", "lam_schedule", "R_schedule"]
 
@@ -59,7 +61,7 @@ class Result:
         tables = {name: getattr(self, name) for name in Tables._fields}
         for column, wanted in values.items():
             if not any(column in table for table in tables.values()):
-                raise ValueError(
+                raise InputError(
                     f"there is no column {column!r} to select on. Use n, lam, R, bound or delta."
                 )
             wanted = _comparable(pd.Series(wanted if isinstance(wanted, list | tuple) else [wanted]))
@@ -68,7 +70,7 @@ class Result:
                     present = table[column].unique().tolist()
                     tables[name] = table[_comparable(table[column]).isin(wanted)].reset_index(drop=True)
                     if tables[name].empty:
-                        raise ValueError(f"no row has {column}={values[column]}. Choose from {present}.")
+                        raise InputError(f"no row has {column}={values[column]}. Choose from {present}.")
         return replace(self, **tables)
 
     def __repr__(self) -> str:

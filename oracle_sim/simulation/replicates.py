@@ -10,17 +10,19 @@ import pandas as pd
 from jax import Array
 from numpy.typing import NDArray
 
-from oracle_sim import checks, request, theorem
-from oracle_sim.analysis import Analysis, analyze
+from oracle_sim import checks, theorem
+from oracle_sim.backend.engine import Engine
 from oracle_sim.checks import Floats
-from oracle_sim.engine import Engine
-from oracle_sim.plan import Cell
+from oracle_sim.errors import InputError
 from oracle_sim.problem.distribution import Distribution
-from oracle_sim.result import Result
+from oracle_sim.results.plan import Cell
+from oracle_sim.results.result import Result
 from oracle_sim.sampling import Draws, Sampler
 from oracle_sim.sampling.multinomial import multinomial
+from oracle_sim.simulation import request
+from oracle_sim.simulation.analysis import Analysis, analyze
+from oracle_sim.simulation.preparation import Workbench
 from oracle_sim.solvers.protocol import Solver
-from oracle_sim.workbench import Workbench
 
 MAX_NUMBERS = 250_000_000
 _NAMED = {"tightest": "slack_min_replicate", "sharpest": "ratio_max_replicate"}
@@ -52,7 +54,7 @@ def values(solver: Solver, cells: theorem.Cells, counts: Array, live: Array) -> 
 
 def _fits_in_memory(replicates: int, numbers_each: int) -> None:
     if replicates * numbers_each > MAX_NUMBERS:
-        raise ValueError(
+        raise InputError(
             f"{replicates:,} replicates are {replicates * numbers_each:,} numbers, past the limit of "
             f"{MAX_NUMBERS:,}. Ask for at most {MAX_NUMBERS // numbers_each:,} at a time."
         )
@@ -163,11 +165,11 @@ def analyze_replicate(
     """
     summary, plan = result.select(**cell).summary, result.plan
     if isinstance(replicate, str) and replicate not in _NAMED:
-        raise ValueError(f"replicate={replicate!r} is unknown. Give an index, tightest or sharpest.")
+        raise InputError(f"replicate={replicate!r} is unknown. Give an index, tightest or sharpest.")
     if summary.empty or (
         not isinstance(replicate, str) and len(summary.drop_duplicates(["n", "lam", "R"])) > 1
     ):
-        raise ValueError(f"replicate={replicate} is in {len(summary)} cells. Choose one by n, lam and R.")
+        raise InputError(f"replicate={replicate} is in {len(summary)} cells. Choose one by n, lam and R.")
     row = (
         summary.sort_values("ratio_max", ascending=False)
         if replicate == "sharpest"

@@ -8,11 +8,11 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
-from oracle_sim.execution import Execution
-from oracle_sim.replicates import per_replicate
+from oracle_sim.api import conclude
 from oracle_sim.report import terminal, write_csv
-from oracle_sim.result import Result
-from oracle_sim.run import conclude
+from oracle_sim.results.result import Result
+from oracle_sim.simulation.execution import Execution
+from oracle_sim.simulation.replicates import per_replicate
 
 _LOG_EVERY = 30  # seconds between lines of progress, where there is no terminal to draw a bar on
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from oracle_sim.analysis import Analysis
 from oracle_sim.checks import CLOSED_GAP
+from oracle_sim.simulation.analysis import Analysis
 
 _MOST_POINTS = 30
 

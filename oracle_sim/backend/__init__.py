@@ -1,0 +1,1 @@
+"""Devices, compilation, and the building blocks of compiled programs."""

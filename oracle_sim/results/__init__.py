@@ -1,0 +1,1 @@
+"""A run as tables: `Result`, joins, rates and sample sizes."""

@@ -1,0 +1,1 @@
+"""What is tallied over replicates, how it merges, and its columns."""

@@ -74,7 +74,8 @@ class Problem:
     def to_dict(self) -> dict[str, Any]:
         """The whole problem as JSON values."""
         arrays = {name: getattr(self.distribution, name).tolist() for name in ("points", "probabilities")}
-        return {"distribution": vars(self.distribution) | arrays} | self.settings()
+        fields = {name: value for name, value in vars(self.distribution).items() if name != "row_points"}
+        return {"distribution": fields | arrays} | self.settings()
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Problem":

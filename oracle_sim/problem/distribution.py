@@ -1,11 +1,13 @@
 """A distribution on finitely many points, with a label of -1 or +1."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from oracle_sim import checks
@@ -28,11 +30,30 @@ def per_pair(name: str, values: ArrayLike, m: int | None = None) -> Floats:
     return table
 
 
+def _sum_tolerance(given: ArrayLike, mass: Floats) -> float:
+    """How far from 1 rounding can take the sum, at the precision that the probabilities have."""
+    dtype = np.asarray(given).dtype
+    if dtype.itemsize == 2 and dtype.kind not in "iu":  # float16 and bfloat16
+        return 2 * float(np.spacing(dtype.type(1)))
+    # Judged by value, since float32 numbers often arrive in a list or cast to float64.
+    single = mass.max() <= 2 and (mass.astype(np.float32) == mass).all()
+    return 32 * float(np.finfo(np.float32).eps) if single else 1e-9
+
+
+def _row_points(given: ArrayLike, m: int) -> tuple[int, ...]:
+    indices = np.asarray(given)
+    if indices.ndim != 1 or indices.dtype.kind not in "iu" or ((indices < -1) | (indices >= m)).any():
+        raise InputError(f"row_points is {given!r:.60}. Give each row's point, from 0 to {m - 1}, or -1.")
+    return tuple(indices.tolist())
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Distribution:
     """`points` (m, d) with the `probabilities` (m, 2) of the labels -1 and +1 at each.
 
-    `name` and `source` go into captions; `rows` and `features` say what was read from a table, if one was.
+    `name` and `source` go into captions. If a table was read, `rows` and `features` say what was taken from
+    it, `notes` what the reader decided, and `row_points` the index in `points` of each of its data rows, in
+    the table's order, or -1 for a row that was dropped.
     """
 
     points: Floats
@@ -41,6 +62,8 @@ class Distribution:
     source: str
     rows: int | None
     features: list[str]
+    notes: list[str]
+    row_points: tuple[int, ...] | None
 
     def __init__(
         self,
@@ -50,6 +73,8 @@ class Distribution:
         source: str = "",
         rows: int | None = None,
         features: Sequence[str] = (),
+        notes: Sequence[str] = (),
+        row_points: ArrayLike | None = None,
     ) -> None:
         support = checks.array("points", points)
         if support.ndim > 2 or not support.size:
@@ -59,12 +84,12 @@ class Distribution:
         distinct, repeats = np.unique(support, axis=0, return_counts=True)
         if repeats.max() > 1:
             raise InputError(
-                f"the point {distinct[repeats.argmax()].tolist()} is repeated. "
+                f"the point {distinct[repeats.argmax()].tolist()!s:.100} is repeated. "
                 "List each point once, with its probabilities added up."
             )
         mass = per_pair("probabilities", probabilities, len(support))
         total = math.fsum(mass.ravel())
-        if abs(total - 1) > 1e-9:
+        if abs(total - 1) > _sum_tolerance(probabilities, mass):
             raise InputError(
                 f"probabilities sum to {total:.12g}, not 1. For raw frequencies, use "
                 "Distribution.from_counts (on the command line, distribution=counts)."
@@ -78,6 +103,8 @@ class Distribution:
             source=source,
             rows=rows,
             features=list(features),
+            notes=list(notes),
+            row_points=None if row_points is None else _row_points(row_points, len(support)),
         )
 
     @classmethod
@@ -91,11 +118,13 @@ class Distribution:
         return cls(points, table / math.fsum(table.ravel()), name, source)
 
     @classmethod
-    def from_table(cls, path: Any, **layout: Any) -> "Distribution":
-        """The empirical distribution of a delimited text file; `tables.Layout` lists the keywords."""
+    def from_table(cls, path: str | os.PathLike[str] | pd.DataFrame, **layout: Any) -> "Distribution":
+        """The empirical distribution of a file or a data frame; `tables.Layout` lists the keywords."""
         table = read_table(path, Layout(**layout))
         mass = table.counts / table.counts.sum()
-        return cls(table.points, mass, table.name, rows=table.rows, features=table.features)
+        return cls(
+            table.points, mass, table.name, "", table.rows, table.features, table.notes, table.row_points
+        )
 
     @property
     def m(self) -> int:

@@ -3,10 +3,6 @@ defaults:
   - _self_
   - override hydra/job_logging: stdout
 
-solver: auto
-node_budget: 200000
-device: auto
-
 hydra:
   output_subdir: null
   job_logging:

@@ -7,16 +7,6 @@ defaults:
   - kernel: delta
   - loss: ramp
 
-counts: null
-n: null
-lam: null
-R: null
-comparator: null
-epsilon: null
-
-run: null
-replicate: tightest  # or sharpest, or an index
-
 hydra:
   help:
     header: "oracle-explain [key=value ...] walks one sample through the proof."

@@ -1,6 +1,6 @@
 """Batch Monte Carlo for the oracle inequality of regularized kernel classifiers."""
 
-from oracle_sim import bounds, plotting, report
+from oracle_sim import bounds, estimators, plotting, report, solvers, statistics
 from oracle_sim.api import load, simulate
 from oracle_sim.errors import TheoremViolated
 from oracle_sim.problem import Problem, families, kernels, losses
@@ -22,6 +22,7 @@ __all__ = [
     "analyze",
     "analyze_replicate",
     "bounds",
+    "estimators",
     "explain",
     "families",
     "fit_rates",
@@ -34,4 +35,6 @@ __all__ = [
     "sample",
     "sample_sizes",
     "simulate",
+    "solvers",
+    "statistics",
 ]

@@ -5,7 +5,18 @@ import uuid
 from pathlib import Path
 
 
-def write(path: Path, content: str | bytes) -> None:
+def _link(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except FileExistsError:
+        pass
+    except OSError:  # a filesystem with no hard links
+        if not path.exists():
+            draft.replace(path)
+
+
+def write(path: Path, content: str | bytes, *, replace: bool = True) -> None:
+    """Without `replace`, a file that is already there stays: on NFS, its readers would lose it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -13,7 +24,10 @@ def write(path: Path, content: str | bytes) -> None:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        if replace:
+            draft.replace(path)
+        else:
+            _link(draft, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:

@@ -1,106 +1,175 @@
-"""The oracle inequality, on a batch of samples.
+"""The oracle inequality, for one sample.
 
 With J(f) = P l_f + lam |f|^2, Jn its empirical version and f the minimizer of Jn,
 
     J(f) <= inf over |g| <= R of J(g) + 2 sup over |h| <= S of |P l_h - Pn l_h|.
 
-The small functions use arithmetic alone, so they serve one sample on the host and a batch on the device.
+The records hold what the solvers found, and their properties are the inequality. `analyze` reads them on the
+host, and a simulation maps them over its cells and replicates with `vmap`.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import reduce
+from typing import TypeVar
 
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jaxtyping import Bool, Float, Int
 
-from oracle_sim.backend.lanes import Leaf, fold, greater, keep
-from oracle_sim.checks import ROUNDING
-from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+from oracle_sim.backend.lanes import Leaf, greater
+from oracle_sim.checks import ON_SPHERE, ROUNDING
 
-
-def slack(oracle: Any, deviation: Any, population_objective: Any) -> Any:
-    return oracle + 2 * deviation - population_objective
-
-
-def fails(oracle: Any, deviation: Any, population_objective: Any) -> Any:
-    """Whether J(f) exceeds oracle + 2 deviation by more than rounding."""
-    return slack(oracle, deviation, population_objective) < -ROUNDING
+Number = Float[Leaf, ""]
+Truth = Bool[Leaf, ""]
+Radius = TypeVar("Radius", float, np.ndarray)
 
 
-def split(
-    oracle: Any, deviation: Any, population_objective: Any, empirical: Any, comparator: Any
-) -> dict[str, Any]:
-    """The slack of each step of the proof, given Jn at the fit (`empirical`) and at the oracle's g."""
-    return {
-        "slack_fit": empirical + deviation - population_objective,  # J(f) <= Jn(f) + deviation
-        "slack_minimizer": comparator - empirical,  # Jn(f) <= Jn(g)
-        "slack_comparator": oracle + deviation - comparator,  # Jn(g) <= J(g) + deviation
-    }
+def deviation_radius(lam: Radius, R: Radius) -> Radius:
+    """S = max(R, lam^-1/2): the ball that holds every comparator and the fitted score."""
+    # The fit beats f = 0, whose objective is at most 1, so lam |f|^2 <= 1.
+    return np.maximum(R, np.power(lam, -0.5))
 
 
-class Cells(NamedTuple):
-    """C cells (lam, R) at one n. The fit ignores R and the deviation sees only a radius, so each distinct
-    value is solved once and the cells index them."""
-
-    n: Leaf
-    population: Leaf  # (m, 2)
-    lams: Leaf
-    radii: Leaf  # every S and R, ascending
-    lam_index: Leaf  # (C,)
-    S_index: Leaf  # (C,)
-    R_index: Leaf  # (C,)
-    oracle: Bracket  # (C, 1)
-    comparator_losses: Leaf  # (C, 2m) of the oracle's g
-    epsilon: Leaf  # (C, bounds x deltas)
-    deviation_top: Leaf
+def in_ball(norm2: Number, radius: Number) -> Truth:
+    return norm2 <= radius**2 * (1 + ON_SPHERE + ROUNDING)
 
 
-class Outcome(NamedTuple):
-    """Each array ends in the replicates. `by_lam` and `by_radius` have a row for each distinct value."""
+@dataclass(frozen=True)
+class Fit:
+    """One sample, and the score fitted to it at one lam."""
 
-    fit: Optimum
-    by_lam: dict[str, Array]
-    by_radius: dict[str, Array]
-    by_cell: dict[str, Array]
-    # Per cell too, but only for comparisons.
-    population_objective: Array
-    deviation: Bracket
-    violation: Array
-    pitfall: Bracket  # surely, and possibly
-    gap: Array
+    n: Number
+    lam: Number
+    probabilities: Float[Leaf, "m 2"]
+    counts: Float[Leaf, "m 2"]
+    score: Float[Leaf, " m"]
+    predictions: Int[Leaf, " m"]
+    norm2: Number
+    attained: Truth
+    risk: Number  # under the problem's loss
+    empirical_objective: Number
+    population_objective: Number
+    shortfall: Number  # how far an exact fit may be from the least Jn
+    exact: bool  # whether the estimator minimizes Jn
+
+    @property
+    def empirical_risk(self) -> Number:
+        return self.empirical_objective - self.lam * self.norm2
+
+    @property
+    def error(self) -> Number:
+        """The probability of a wrong prediction."""
+        return jnp.where(self.predictions < 0, self.probabilities[:, 1], self.probabilities[:, 0]).sum()
 
 
-def evaluate(solver: Solver, cells: Cells, counts: Array, live: Array) -> Outcome:
-    """For `counts` (m, 2, B). Replicates that are not `live` only pad the batch, and cost no search."""
-    P = cells.population[..., None]
-    Pn = keep(jnp.where(live, counts / cells.n, 0.0))
-    discrepancy = keep(jnp.where(live, P - Pn, 0.0))
-    fit, deviations = solver.fit_and_deviation(Pn, cells.lams, discrepancy, cells.radii)
-    risk = fold(P[:, 0] * fit.losses[0] + P[:, 1] * fit.losses[1], axis=1)
-    objective = keep(risk + cells.lams[:, None] * fit.norm2)
+@dataclass(frozen=True)
+class Supremum:
+    """One sample's deviation over one ball.
 
-    def rows(values: Array, index: Array) -> Array:
-        return keep(values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False))
+    A score reaches `deviation`, and none exceeds `deviation_upper`.
+    """
 
-    def at(index: Array) -> Bracket:
-        lower = rows(deviations.lower, index)
-        return Bracket(lower, rows(deviations.upper, index) if solver.brackets else lower)
+    deviation: Number
+    deviation_upper: Number
 
-    at_S, at_R, oracle = at(cells.S_index), at(cells.R_index), cells.oracle
-    J, Jn = rows(objective, cells.lam_index), rows(fit.upper, cells.lam_index)
-    comparator = keep(oracle.upper - cells.comparator_losses @ discrepancy.reshape(-1, len(live)))
-    # A fit that is up to eta short of optimal may exceed the bound by eta.
-    eta = rows(fit.upper - fit.lower, cells.lam_index) if solver.brackets else 0.0
-    widths = greater(at_S.upper - at_S.lower, at_R.upper - at_R.lower)
-    return Outcome(
-        fit,
-        by_lam={"empirical_objective": fit.upper, "population_objective": objective, "risk": risk},
-        by_radius={"deviation": deviations.lower}
-        | ({"deviation_upper": deviations.upper} if solver.brackets else {}),
-        by_cell={"slack": keep(slack(oracle.upper, at_S.lower, J))}
-        | split(oracle.upper, at_S.lower, J, Jn, comparator),
-        population_objective=J,
-        deviation=at_S,
-        violation=fails(oracle.upper + eta, at_S.upper, J) | jnp.isnan(J + at_S.upper),
-        pitfall=Bracket(fails(oracle.upper, at_R.upper, J), fails(oracle.lower, at_R.lower, J)),
-        gap=greater(greater(widths, eta), oracle.upper - oracle.lower),
-    )
+
+@dataclass(frozen=True)
+class Replicate(Fit, Supremum):
+    """One sample in one cell (n, lam, R). The oracle's score is g, and `deviation` is over the S-ball."""
+
+    R: Number
+    S: Number
+    oracle: Number
+    oracle_lower: Number
+    empirical_oracle: Number  # Jn(g)
+    deviation_at_R: Number
+    deviation_at_R_upper: Number
+
+    def room(self, oracle: Number, deviation: Number) -> Number:
+        return oracle + 2 * deviation - self.population_objective
+
+    def exceeds(self, oracle: Number, deviation: Number) -> Truth:
+        """Whether J(f) is above oracle + 2 deviation by more than rounding."""
+        return self.population_objective > oracle + 2 * deviation + ROUNDING
+
+    @property
+    def slack(self) -> Number:
+        return self.room(self.oracle, self.deviation)
+
+    @property
+    def slack_fit(self) -> Number:
+        """Of J(f) <= Jn(f) + deviation."""
+        return self.empirical_objective + self.deviation - self.population_objective
+
+    @property
+    def slack_minimizer(self) -> Number:
+        """Of Jn(f) <= Jn(g)."""
+        return self.empirical_oracle - self.empirical_objective
+
+    @property
+    def slack_comparator(self) -> Number:
+        """Of Jn(g) <= J(g) + deviation."""
+        return self.oracle + self.deviation - self.empirical_oracle
+
+    @property
+    def ratio(self) -> Number:
+        """(J(f) - oracle) / deviation, which the theorem keeps at or below 2."""
+        excess = self.population_objective - self.oracle
+        return jnp.where(self.deviation_upper > ROUNDING, excess / self.deviation_upper, -jnp.inf)
+
+    @property
+    def pitfall(self) -> Truth:
+        """Whether the inequality surely fails with the deviation over the R-ball."""
+        return self.exceeds(self.oracle, self.deviation_at_R_upper)
+
+    @property
+    def possible_pitfall(self) -> Truth:
+        return self.exceeds(self.oracle_lower, self.deviation_at_R)
+
+    @property
+    def violation(self) -> Truth:
+        """What the proof rules out.
+
+        A fit may pass the bound by as much as it falls short of minimizing Jn.
+        """
+        slack = self.room(self.oracle, self.deviation_upper)
+        if self.exact:
+            return (slack + self.shortfall < -ROUNDING) | (slack != slack)
+        return (slack - self.slack_minimizer < -ROUNDING) & in_ball(self.norm2, self.S)
+
+    @property
+    def widths(self) -> tuple[Number, ...]:
+        """Of the brackets of the four optima."""
+        at_S, at_R = self.deviation_upper - self.deviation, self.deviation_at_R_upper - self.deviation_at_R
+        return at_S, at_R, self.shortfall, self.oracle - self.oracle_lower
+
+    @property
+    def gap(self) -> Number:
+        return reduce(greater, self.widths)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """One replicate against one epsilon.
+
+    Where a bracket straddles it, the replicate fails, but not surely.
+    """
+
+    replicate: Replicate
+    epsilon: Number
+
+    @property
+    def failure(self) -> Truth:
+        return self.replicate.deviation_upper > self.epsilon + ROUNDING
+
+    @property
+    def sure_failure(self) -> Truth:
+        return self.replicate.deviation > self.epsilon + ROUNDING
+
+    @property
+    def inequality_failure(self) -> Truth:
+        return self.replicate.exceeds(self.replicate.oracle_lower, self.epsilon)
+
+    @property
+    def sure_inequality_failure(self) -> Truth:
+        return self.replicate.exceeds(self.replicate.oracle, self.epsilon)

@@ -7,6 +7,7 @@ import pytest
 
 import oracle_sim as osim
 from oracle_sim import families, kernels, losses
+from oracle_sim.store.schema import restore_problem
 
 CASES = json.loads(Path(__file__).with_name("cases.json").read_text())
 
@@ -17,7 +18,7 @@ def problem_of(case):
         "kernel": case["kernel"],
         "loss": {key: value for key, value in case["loss"].items() if value is not None},
     }
-    return osim.Problem.from_dict(stored)
+    return restore_problem(stored)
 
 
 def assert_matches(case, solver):

@@ -1,54 +1,68 @@
-"""The tree matches docs/architecture.md, and the documented Python runs."""
+"""The design's rules that import-linter cannot hold, and the documented Python."""
 
 import ast
+import inspect
 import re
+from dataclasses import MISSING, fields
 
 import pytest
 from support import ROOT
 
+import oracle_sim as osim
+from oracle_sim import bounds, estimators, kernels, losses, sampling, solvers
+from oracle_sim.simulation.settings import Settings
+
 PACKAGE = ROOT / "oracle_sim"
-ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
-ORDER = re.findall(
-    r"^\| `(\w+)(?:\.py|/)` \|", ARCHITECTURE.split("## Modules")[1].split("\n## ")[0], re.MULTILINE
-)
+# The parts, by the place that may know them by class or by name.
+PARTS = {
+    "problem/losses.py": losses.LOSSES,
+    "problem/kernels.py": kernels.KERNELS | {"function": kernels.Function},
+    "solvers/": solvers.SOLVERS,
+    "estimators/": estimators.ESTIMATORS | {"function": estimators.Function},
+    "bounds/": {label: type(x) for label, x in bounds.BUILT_IN.items()}
+    | {"fixed(": bounds.Fixed, "custom": bounds.Custom},
+    "sampling/": {name: type(x) for name, x in sampling.METHODS.items()},
+}
 
 
-def imports():
-    """Each module or subpackage, with every dotted name that it imports."""
-    for path in PACKAGE.rglob("*.py"):
-        owner = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom) and owner != "__init__":
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from ((owner, (prefix + alias.name).split(".")) for alias in node.names)
+def questions(source):
+    """The names and the strings in every comparison, and in every question about a class or a prefix."""
+    asking = {"isinstance", "issubclass", "startswith"}
+    for node in ast.walk(ast.parse(source)):
+        called = isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in asking
+        if called or isinstance(node, ast.Compare | ast.MatchValue | ast.MatchClass):
+            for x in ast.walk(node):
+                if isinstance(x, ast.Constant | ast.Name | ast.Attribute):
+                    yield (
+                        x.value
+                        if isinstance(x, ast.Constant)
+                        else re.sub(r".*\.(?=[A-Z])", "", ast.unparse(x))
+                    )
 
 
-def test_the_page_lists_every_module():
-    assert sorted(ORDER) == sorted({owner for owner, _ in imports()})
+@pytest.mark.parametrize("home", PARTS)
+def test_nobody_asks_for_a_parts_class_or_name(home):
+    words = {*PARTS[home], *(kind.__name__ for kind in PARTS[home].values())} - {"function"}
+    assert words & set(questions(f"x.name == {next(iter(PARTS[home]))!r}"))
+    others = [x for x in PACKAGE.rglob("*.py") if not x.relative_to(PACKAGE).as_posix().startswith(home)]
+    assert not {(x.name, word) for x in others for word in words & set(questions(x.read_text("utf-8")))}
 
 
-def test_imports_point_down():
-    upward = [
-        (owner, name[1])
-        for owner, name in imports()
-        if name[0] == "oracle_sim" and ORDER.index(name[1]) < ORDER.index(owner)
-    ]
-    assert not upward
-
-
-@pytest.mark.parametrize(
-    ("libraries", "users"),
-    [({"hydra", "omegaconf"}, {"cli", "config", "endings"}), ({"matplotlib"}, {"plotting"})],
-)
-def test_who_knows_a_library(libraries, users):
-    assert {owner for owner, name in imports() if name[0] in libraries} == users
-
-
-def test_only_the_engine_knows_devices():
+def test_only_the_backend_knows_devices():
     devices = re.compile(r"jax\.(jit\(|device_|local_devices|devices|shard|enable_x64)")
-    assert {
-        path.name for path in PACKAGE.rglob("*.py") if devices.search(path.read_text(encoding="utf-8"))
-    } == {"engine.py"}
+    users = {x.parent.name for x in PACKAGE.rglob("*.py") if devices.search(x.read_text(encoding="utf-8"))}
+    assert users == {"backend"}
+
+
+def test_the_signature_and_the_docs_follow_the_settings():
+    declared = {
+        x.name: inspect.Parameter.empty if x.default is MISSING else x.default for x in fields(Settings)
+    }
+    _, *parameters = inspect.signature(osim.simulate).parameters.values()
+    assert {x.name: x.default for x in parameters} == declared
+    table = (ROOT / "docs" / "usage.md").read_text(encoding="utf-8").split("| Key |")[1].split("\n\n")[0]
+    documented = {key for row in table.splitlines()[2:] for key in re.findall(r"`(\w+)`", row.split("|")[1])}
+    assert documented == {*declared, "per_replicate"}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])

@@ -106,4 +106,6 @@ def test_a_run_with_no_bounds_has_its_report(tmp_path):
 
 def test_a_sampled_mean_never_passes_for_an_exact_one():
     certain = osim.Problem(osim.Distribution([0, 1, 2], [[0, 1], [0, 0], [0, 0]]), RAMP.kernel, RAMP.loss)
-    assert set(osim.report.tables.summary(osim.simulate(certain, **GRID)).columns["deviation"]) == {"0(0)"}
+    assert set(osim.report.tables.summary(osim.simulate(certain, **GRID)).columns["deviation"]) == {
+        "0 [0, 0.0020]"
+    }

@@ -7,6 +7,7 @@ from support import GRID, RAMP, assert_same, zero_one
 
 import oracle_sim as osim
 from oracle_sim import bounds, families, kernels, losses
+from oracle_sim.simulation.preparation import Preparation
 
 SEARCHED = osim.Problem(families.plane(4), kernels.Gaussian(2), losses.Ramp())
 
@@ -186,9 +187,9 @@ def test_schedules_rates_and_sample_sizes():
 
 
 def test_a_negative_slack_fails_the_run(monkeypatch):
-    oracle = osim.simulation.preparation.Workbench.minimize
+    oracle = Preparation.minimize
     monkeypatch.setattr(
-        osim.simulation.preparation.Workbench,
+        Preparation,
         "minimize",
         lambda *a: (o := oracle(*a))._replace(upper=o.upper - 0.5),
     )

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import oracle_sim as osim
 from oracle_sim import families, kernels, losses
-from oracle_sim.solvers import selection
+from oracle_sim.solvers import SOLVERS, Catalogue, Limits, selection
 
 M = 4  # one size, so that the examples share their compilations
 GRID = list(product([-1.0, 0.0, 1.0, 2.0], repeat=2))  # with the origin, opposite points and collinear ones
@@ -101,7 +101,7 @@ def test_piecewise_linear_loss(loss, points, mass, counts, kernel, lam, R):
 def test_margin_loss_by_every_solver(points, mass, counts, kernel, lam, R):
     problem = problem_of(points, mass, kernel, losses.Margin())
     minimize = partial(brute.margin, list(brute.margin_patterns(gram_of(problem))))
-    for solver in selection.SOLVERS[not isinstance(kernel, kernels.Delta) :]:
+    for solver in list(SOLVERS)[not isinstance(kernel, kernels.Delta) :]:
         one = osim.analyze(problem, counts, lam, R, solver=solver)
         assert values_of(one) == pytest.approx(by_brute_force(minimize, one), abs=1e-8), solver
         assert one.gap <= 1e-8
@@ -144,7 +144,7 @@ def test_threshold_functions_on_the_cube(d, patterns):
     problem = problem_of(
         list(product([0, 1], repeat=d)), np.ones((2**d, 2)), kernels.Polynomial(1, 1), losses.ZeroOne()
     )
-    assert np.exp(selection.prepare(problem, "catalogue", 1, 1).log_patterns(1)) == pytest.approx(patterns)
+    assert np.exp(Catalogue.prepare(problem, Limits(1, 1)).log_patterns(1)) == pytest.approx(patterns)
 
 
 @given(**instances)
@@ -159,7 +159,7 @@ def test_symmetric_ramp_has_its_closed_form(points, mass, counts, kernel, lam, R
 def test_hoeffding_counts_the_patterns_in_each_ball():
     problem = osim.Problem(families.plane(M), kernels.Gaussian(2), losses.Margin())
     norms = np.array([norm2 for _, norm2, _ in brute.margin_patterns(gram_of(problem))])
-    solver = selection.prepare(problem, "catalogue", 5, 1)
+    solver = Catalogue.prepare(problem, Limits(5, 1))
     for radius in (0.5, 1.5, 2.5, 5):
         assert np.exp(solver.log_patterns(radius)) == pytest.approx((norms <= radius**2).sum())
 
@@ -206,7 +206,7 @@ def test_work_past_the_limits_is_refused_with_what_fits():
 def test_badly_scaled_polynomials_are_right_or_refused():
     def patterns(points, degree):
         problem = problem_of(points, np.ones((len(points), 2)), kernels.Polynomial(degree), losses.ZeroOne())
-        return np.exp(selection.prepare(problem, "catalogue", 1, 1).log_patterns(1))
+        return np.exp(Catalogue.prepare(problem, Limits(1, 1)).log_patterns(1))
 
     assert patterns(10.0 ** np.arange(8), 2) == pytest.approx(2 * (1 + 7 + 21))  # at most two changes of sign
     with pytest.raises(ValueError, match="Rescale"):

@@ -1,24 +1,24 @@
-"""Runs kernels on devices: all visible GPUs through `shard_map`, or all CPU cores through threads."""
+"""Runs programs on devices: all visible GPUs through `shard_map`, or all CPU cores through threads."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
+from oracle_sim.backend.scope import refuse_forked, scope
 from oracle_sim.errors import InputError
-from oracle_sim.simulation import program as accumulate
-from oracle_sim.simulation.program import Shape
-from oracle_sim.statistics.tally import Tally
 
 Span = tuple[int, int]
+Sums = dict[str, np.ndarray]
+Tree = TypeVar("Tree")
 _GPU_SPEEDUP = 64  # only sizes the calls
 _CPU_OPTIONS = {
     # The first pass would drop `lanes.keep` before the compiler fuses, which makes the solvers ten times
@@ -28,11 +28,21 @@ _CPU_OPTIONS = {
 }
 
 
+class Shape(NamedTuple):
+    batch: int  # replicates drawn at once, so that each of the sampler's tables is reused while cached
+    tile: int  # replicates solved at once, so that the solver's arrays stay cached
+
+
+# (arguments, start, stop, what it is compiled for) -> sums over the replicates from start to stop
+RangeProgram = Callable[[Any, jax.Array, jax.Array, Any], dict[str, jax.Array]]
+
+
 def _power_of_two(value: float, low: int, high: int) -> int:
     return max(low, min(high, 1 << (max(int(value), 1).bit_length() - 1)))
 
 
 def _devices(device: str) -> list[Any]:
+    refuse_forked()
     if device not in ("auto", "cpu", "gpu", "cuda"):
         raise InputError(f"device={device!r} is unknown. Choose auto, cpu or gpu.")
     # Preallocation would starve a second job on the same card.
@@ -49,7 +59,7 @@ def _devices(device: str) -> list[Any]:
 
 
 def keep_compilations() -> None:
-    """Store compiled kernels on disk, for later commands and other jobs, unless the user chose a place."""
+    """Store compiled programs on disk, for later commands and other jobs, unless the user chose a place."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "oracle_sim"))
@@ -63,12 +73,11 @@ def _jit(function: Callable[..., Any], platform: str) -> Any:
 
 
 @cache
-def sharded_kernel(mesh: jax.sharding.Mesh, shape: Shape) -> Callable[..., Any]:
-    """`accumulate.tally_range` with a span of replicates for each device, and the results stacked."""
+def sharded(program: RangeProgram, mesh: jax.sharding.Mesh, static: Hashable) -> Callable[..., Any]:
+    """The program with a span of replicates for each device, and the results stacked."""
 
-    def one_device(arguments: Any, spans: jax.Array) -> Any:
-        sampler, solver, cells = arguments
-        sums = accumulate.tally_range(sampler, solver, cells, spans[0, 0], spans[0, 1], shape)
+    def one_device(arguments: object, spans: jax.Array) -> dict[str, jax.Array]:
+        sums = program(arguments, spans[0, 0], spans[0, 1], static)
         return {key: value[None] for key, value in sums.items()}
 
     each = PartitionSpec("devices")
@@ -93,19 +102,17 @@ class Engine:
             return f"CPU, {self.cores} core{'s' * (self.cores > 1)}"
         return f"{len(self.devices)} x {self.devices[0].device_kind}"
 
-    def put(self, values: Any) -> Any:
+    def put(self, values: Tree) -> Tree:
         """Copy arrays to the first device, for many `call`s."""
-        with jax.enable_x64(True):
+        with scope():
             return jax.device_put(values, self.devices[0])
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(self, function: Callable[..., Tree], *arguments: object) -> Tree:
         """A module-level `function`, jitted, on the first device. Returns NumPy arrays."""
-        with jax.enable_x64(True):
+        with scope():
             return jax.device_get(_jit(function, self.platform)(*self.put(arguments)))
 
-    def shape(
-        self, size: float, seconds: float, searching: bool, work: int, batch_size: int | None, powers: int
-    ) -> Shape:
+    def shape(self, size: float, seconds: float, searching: bool, work: int, batch_size: int | None) -> Shape:
         """For replicates that each take `size` bytes and `seconds` on a core, in runs of about `work`."""
         if self.platform != "cpu":
             memory = (self.devices[0].memory_stats() or {}).get("bytes_limit", 2**32)
@@ -124,7 +131,7 @@ class Engine:
                 )
             tile = min(tile, batch_size)
             batch = batch_size - batch_size % tile
-        return Shape(batch, tile, powers)
+        return Shape(batch, tile)
 
     def span_size(self, shape: Shape, seconds: float, work: int) -> int:
         """Replicates for one call: a tenth of a second's worth, and few enough to share out `work`."""
@@ -132,23 +139,22 @@ class Engine:
         share = work / (self.threads * len(self.devices))
         return shape.batch * max(1, int(min(0.1 * speed / seconds, share / 4) / shape.batch))
 
-    def tallies(self, arguments: Any, shape: Shape, spans: Iterable[Span]) -> Iterator[tuple[Span, Tally]]:
-        """Each span with its tally, in order. `arguments` are the sampler, the solver and the cells."""
-        kernel = _jit(sharded_kernel(self.mesh, shape), self.platform)
-        with jax.enable_x64(True):
+    def over(
+        self, program: RangeProgram, arguments: object, static: Hashable, spans: Iterable[Span]
+    ) -> Iterator[tuple[Span, Sums]]:
+        """Each span with the program's sums over it, in order."""
+        compiled = _jit(sharded(program, self.mesh, static), self.platform)
+        with scope():
             arguments = jax.device_put(arguments, NamedSharding(self.mesh, PartitionSpec()))
 
-        def run(group: list[Span]) -> list[tuple[Span, Tally]]:
+        def run(group: list[Span]) -> list[tuple[Span, Sums]]:
             idle = [(0, 0)] * (len(self.devices) - len(group))
-            with jax.enable_x64(True):
-                sums = jax.device_get(kernel(arguments, np.array(group + idle, np.int64)))
-            return [
-                (span, accumulate.finish({key: x[i] for key, x in sums.items()}))
-                for i, span in enumerate(group)
-            ]
+            with scope():
+                sums = jax.device_get(compiled(arguments, np.array(group + idle, np.int64)))
+            return [(span, {key: x[i] for key, x in sums.items()}) for i, span in enumerate(group)]
 
         run([])  # compile once, before the threads each would
-        pending: deque[Future[list[tuple[Span, Tally]]]] = deque()
+        pending: deque[Future[list[tuple[Span, Sums]]]] = deque()
         take = partial(islice, iter(spans), len(self.devices))
         pool = ThreadPoolExecutor(self.threads)
         try:

@@ -1,4 +1,4 @@
-"""Building blocks for kernels whose arrays hold the replicates on their last axis."""
+"""Building blocks for programs whose arrays hold the replicates on their last axis."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -10,7 +10,7 @@ from jax import Array, lax
 
 _FAN_INS = (8, 10, 9, 12, 7, 6, 5)  # the first that divides the axis leaves no remainder to add
 Tree = TypeVar("Tree")
-# An array in a pytree that is built on the host from NumPy, and read in a kernel as a JAX array.
+# An array in a pytree that is built on the host from NumPy, and read in a program as a JAX array.
 Leaf = Any
 
 

@@ -1,11 +1,12 @@
 """The commands: oracle-sim, oracle-report and oracle-explain."""
 
 import argparse
-import inspect
 import re
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import chdir, suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -17,70 +18,76 @@ from omegaconf import DictConfig
 from oracle_sim import checks
 from oracle_sim.api import load
 from oracle_sim.backend import engine
-from oracle_sim.cli import config, job
-from oracle_sim.cli import exits as endings
+from oracle_sim.cli import config, exits, job, overrides
+from oracle_sim.cli.places import places
 from oracle_sim.errors import InputError
-from oracle_sim.report import joint as gathering
-from oracle_sim.report import tables, terminal
+from oracle_sim.naming import digest
+from oracle_sim.report import joint, tables, terminal
 from oracle_sim.report.explanation import explain
-from oracle_sim.results.plan import digest
 from oracle_sim.simulation import request
 from oracle_sim.simulation.analysis import analyze
 from oracle_sim.simulation.execution import Execution
 from oracle_sim.simulation.replicates import analyze_replicate, check_size
-from oracle_sim.store import folder as storage
+from oracle_sim.store import sweeps
 
 _CONFIGS = f"pkg://{config.PACKAGE}"
 
 
-def _start(given: DictConfig) -> dict[str, Any]:
-    config.refuse_shadowed(HydraConfig.get())
-    engine.keep_compilations()
-    return config.resolved(given)
+def _task(work: Callable[[dict[str, Any]], None]) -> Callable[[DictConfig], None]:
+    """Hydra's task, here or in a launcher's worker. It works where the command was started."""
+
+    @exits.reported
+    @wraps(work)
+    def task(given: DictConfig) -> None:
+        runtime = HydraConfig.get()
+        with chdir(runtime.runtime.cwd):
+            config.refuse_shadowed(runtime)
+            engine.keep_compilations()
+            work(config.resolved(given, runtime.overrides.task))
+
+    return task
 
 
-@endings.reported
-def simulate_task(given: DictConfig) -> None:
-    """One job, here or in a launcher's worker."""
-    values, runtime, run = _start(given), HydraConfig.get(), None
-    sweeping = runtime.mode == RunMode.MULTIRUN
-    root = Path(values["out"]).expanduser() if values["out"] else config.default_folder(values)
+@_task
+def simulate_task(values: dict[str, Any]) -> None:
+    runtime, run = HydraConfig.get(), None
+    where = places(values, runtime)
     task = digest(
         {key: x for key, x in values.items() if key not in ("out", "device", "batch_size", "replicates")}
     )
     try:
-        arguments = {key: values[key] for key in inspect.signature(request.check).parameters if key in values}
-        asked = request.check(
-            config.problem(values), **arguments | {"bounds": config.bounds(values["bounds"])}
-        )
+        asked = request.check(config.problem(values), config.settings(values))
         rows = min(checks.whole("per_replicate", values["per_replicate"], 0, 10**9), asked.replicates)
-        check_size(rows * asked.cell_count, asked.problem.distribution.m)
-        run = digest(asked.identity)
-        folder = root / run if sweeping or not values["out"] else root
-        job.carry_out(Execution(asked, values["device"], values["batch_size"], folder), values, folder, root)
+        check_size(rows * len(asked.grid), asked.problem.m)
+        execution = Execution(asked)
+        run = digest(execution.planner.identity)
+        job.carry_out(execution, values, where.folder(run), where.root)
     except Exception as error:
-        if sweeping or values["shards"] != 1:
-            details = {
-                "overrides": list(runtime.overrides.task),
-                "run": run,
-                "error": endings.one_line(error),
-            }
+        if runtime.mode == RunMode.MULTIRUN or values["shards"] != 1:
+            failure = sweeps.Failure(
+                overrides=list(runtime.overrides.task),
+                run=run,
+                error=exits.one_line(error),
+                traceback=traceback.format_exc().splitlines(),
+            )
             with suppress(OSError):
-                storage.mark_failure(root, task, details | {"traceback": traceback.format_exc().splitlines()})
+                sweeps.mark_failure(where.root, task, failure)
         raise
-    storage.mark_failure(root, task, None)
+    sweeps.mark_failure(where.root, task, None)
+
+
+def _main(name: str, task: Callable[[DictConfig], None]) -> None:
+    with exits.plain():
+        sys.argv[1:] = overrides.checked(sys.argv[1:])
+        hydra.main(_CONFIGS, name, version_base="1.3")(task)()
 
 
 def simulate_command() -> None:
-    with endings.plain():
-        for argument in sys.argv[1:]:
-            config.refuse_empty_sweep(argument)
-        hydra.main(_CONFIGS, "config", version_base="1.3")(simulate_task)()
+    _main("config", simulate_task)
 
 
-@endings.reported
-def _explain_task(given: DictConfig) -> None:
-    values = _start(given)
+@_task
+def _explain_task(values: dict[str, Any]) -> None:
     cell = {key: values[key] for key in ("n", "lam", "R") if values[key] is not None}
     if values["run"] is not None:
         keys = {re.split(r"[.=]", override.lstrip("+"))[0] for override in HydraConfig.get().overrides.task}
@@ -90,14 +97,13 @@ def _explain_task(given: DictConfig) -> None:
     elif values["counts"] is None or cell.keys() != {"lam", "R"}:
         raise InputError("there is no sample to explain. Give run=FOLDER, or counts, lam and R without n.")
     else:
-        options = {key: values[key] for key in ("comparator", "epsilon", "solver", "node_budget", "device")}
+        options = config.with_code({key: values[key] for key in config.ANALYZE_KEYS})
         one = analyze(config.problem(values), values["counts"], **cell, **options)
     print(explain(one))
 
 
 def explain_command() -> None:
-    with endings.plain():
-        hydra.main(_CONFIGS, "explain", version_base="1.3")(_explain_task)()
+    _main("explain", _explain_task)
 
 
 def report_command() -> None:
@@ -117,13 +123,13 @@ def report_command() -> None:
         help="targets for the sample sizes",
     )
     arguments, out = parser.parse_args(), terminal.console()
-    with endings.plain():
+    with exits.plain():
         epsilon = [checks.positive("epsilon", value) for value in arguments.epsilon]
-        results = gathering.studies(arguments.folders)
+        results = sweeps.studies(arguments.folders)
         for result in results:
             out.print(f"{result.problem}; {result.plan.method}, seed {result.plan.seed}")
             terminal.show(result, out)
-        folder = gathering.write_report(
+        folder = joint.write_report(
             results, arguments.folders, arguments.out, width=arguments.width, epsilon=epsilon
         )
         out.print(f"Files are in {folder}")

@@ -1,82 +1,59 @@
 """Hydra's schemas, and a composed config as the library's objects."""
 
 import inspect
-import re
 import runpy
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING as NO_DEFAULT
+from dataclasses import fields, make_dataclass
 from importlib import import_module, resources
 from pathlib import Path
 from typing import Any
 
 from hydra.conf import HydraConf
 from hydra.core.config_store import ConfigStore
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import MISSING, DictConfig, OmegaConf
 
-from oracle_sim.bounds import Custom
+from oracle_sim import checks
 from oracle_sim.errors import InputError
-from oracle_sim.problem import Problem
+from oracle_sim.problem import Problem, kernels
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.families import FAMILIES
-from oracle_sim.problem.kernels import KERNELS
 from oracle_sim.problem.losses import LOSSES, SymmetricRamp
 from oracle_sim.readers.tables import Layout
 from oracle_sim.simulation.schedules import parse_number
+from oracle_sim.simulation.settings import Settings
 
 PACKAGE = "oracle_sim.conf"
 GROUPS: dict[str, Mapping[str, Callable[..., Any]]] = {
     "distribution": {**FAMILIES, "arrays": Distribution, "counts": Distribution.from_counts, "table": Layout},
-    "kernel": KERNELS,
+    "kernel": {**kernels.KERNELS, "function": kernels.Function},
     "loss": {**LOSSES, "symmetric_ramp": SymmetricRamp},
 }
+# The settings in which "file.py:name" or "module:name" stands for a user's own.
+_CODE = ("bounds", "statistics", "estimator", "solver", "lam", "R")
+_DEFAULTS = {x.name: MISSING if x.default is NO_DEFAULT else x.default for x in fields(Settings)}
+ANALYZE_KEYS = ("comparator", "epsilon", "estimator", "solver", "node_budget", "device")
 
 
-# The schemas fix the keys, so that a misspelt one is refused. Values are left to the library's checks,
-# which accept whole floats such as 1e6 and say what to change. Defaults are in the YAML files.
-@dataclass
-class _Common:
-    distribution: Any = MISSING
-    kernel: Any = MISSING
-    loss: Any = MISSING
-    n: Any = MISSING
-    lam: Any = MISSING
-    R: Any = MISSING
-    solver: str = MISSING
-    node_budget: Any = MISSING
-    device: str = MISSING
+def _schema(name: str, defaults: dict[str, object]) -> None:
+    """It fixes the keys, so that a misspelt one is refused. Values are left to the library's checks, which
+    accept whole floats such as 1e6 and say what to change."""
+
+    def kind(key: str, default: object) -> object:
+        return str | None if key in ("out", "run") else bool if isinstance(default, bool) else Any
+
+    keys = dict.fromkeys(GROUPS, MISSING) | defaults
+    ConfigStore.instance().store(
+        name, make_dataclass(name, [(key, kind(key, x), x) for key, x in keys.items()])
+    )
 
 
-@dataclass
-class SimulateSchema(_Common):
-    delta: Any = MISSING
-    bounds: Any = MISSING
-    replicates: Any = MISSING
-    seed: Any = MISSING
-    method: str = MISSING
-    precision: Any = MISSING
-    confidence: Any = MISSING
-    out: str | None = MISSING
-    figures: bool = MISSING
-    per_replicate: Any = MISSING
-    batch_size: Any = MISSING
-    shard: Any = MISSING
-    shards: Any = MISSING
-
-
-@dataclass
-class ExplainSchema(_Common):
-    counts: Any = MISSING
-    comparator: Any = MISSING
-    epsilon: Any = MISSING
-    run: str | None = MISSING
-    replicate: Any = MISSING
-
-
-ConfigStore.instance().store("simulate_schema", SimulateSchema)
-ConfigStore.instance().store("explain_schema", ExplainSchema)
-OmegaConf.register_new_resolver(
-    "oracle_sim.root", lambda out: str(Path(out or "runs").expanduser()), replace=True
+_schema("simulate_schema", _DEFAULTS | {"per_replicate": 0})
+_schema(
+    "explain_schema",
+    dict.fromkeys(("counts", "n", "lam", "R", "run"))
+    | {key: _DEFAULTS.get(key) for key in ANALYZE_KEYS}
+    | {"replicate": "tightest"},
 )
 
 
@@ -88,11 +65,19 @@ def _numbers(value: Any) -> Any:
     return value if not isinstance(value, str) or parse_number(value) is None else parse_number(value)
 
 
-def resolved(config: DictConfig) -> dict[str, Any]:
+def resolved(config: DictConfig, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Plain values. Text such as 1/3 becomes a number, except in paths and in a table's names."""
     if absent := sorted(key for key in OmegaConf.missing_keys(config)):
         raise InputError(f"{absent[0]} has no value. Set {absent[0]}=...")
     values: Any = OmegaConf.to_container(config, resolve=True)
+    for override in overrides:  # a key that was forced on every option of a swept group
+        group, _, key = override.removeprefix("++").partition("=")[0].partition(".")
+        if override.startswith("++") and group in GROUPS:
+            having = [
+                name for name, build in GROUPS[group].items() if key in inspect.signature(build).parameters
+            ]
+            if having and key != "name" and values[group].get("name") not in having:
+                del values[group][key]
     texts = {"out", "run", "solver", "method", "device"}
     if "path" in values["distribution"]:
         texts.add("distribution")
@@ -106,6 +91,8 @@ def _build(group: str, options: Any) -> Any:
     options = dict(options)
     name = options.pop("name")
     path = options.pop("path", "") if name == "table" else None
+    if "function" in options:
+        options["function"] = _own(options["function"])
     accepted = inspect.signature(choices[name])
     try:
         accepted.bind(**options)
@@ -120,34 +107,35 @@ def problem(values: dict[str, Any]) -> Problem:
     return Problem(*(_build(group, values[group]) for group in GROUPS))
 
 
-def _bound(value: Any) -> Any:
-    """A user's function from "file.py:name" or "module:name"; anything else as it is."""
+def _own(value: object) -> object:
+    """What "file.py:name" or "module:name" names; anything else as it is."""
+    if isinstance(value, list):
+        return [_own(item) for item in value]
     if not isinstance(value, str) or ":" not in value:
         return value
     source, _, name = value.rpartition(":")
-    try:
-        space = (
-            runpy.run_path(str(Path(source).expanduser()))
-            if source.endswith(".py")
-            else vars(import_module(source))
-        )
-    except Exception as error:
-        raise InputError(f"the bound {value} cannot be loaded: {error!r}. Check {source}.") from error
-    if not callable(space.get(name)):
-        raise InputError(f"{source} has no function {name!r}. Define {name}(n, delta, S, problem) there.")
-    return Custom(space[name], name)
+    with checks.users_code(f"loading {value}", f"Check {source}."):
+        is_file = source.endswith(".py")
+        space = runpy.run_path(str(Path(source).expanduser())) if is_file else vars(import_module(source))
+    if name not in space:
+        raise InputError(f"{source} has no {name!r}. Define it there.")
+    found = space[name]
+    if inspect.isclass(found) or not callable(found):
+        return found
+
+    def named(*arguments: object) -> object:  # so that a lambda or a partial goes by this name
+        return found(*arguments)
+
+    named.__name__ = name
+    return named
 
 
-def bounds(values: Any) -> Any:
-    return [_bound(value) for value in values] if isinstance(values, list) else _bound(values)
+def with_code(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: _own(x) if key in _CODE else x for key, x in values.items()}
 
 
-def default_folder(values: dict[str, Any]) -> Path:
-    """Where runs go without `out`: each in a subfolder of this, named by its hash."""
-    names = [values[group]["name"] for group in GROUPS]
-    if names[0] == "table":
-        names[0] = re.sub(r"\W+", "_", Path(str(values["distribution"]["path"])).stem)
-    return Path("runs", "-".join(names))
+def settings(values: dict[str, Any]) -> Settings:
+    return Settings(**with_code({key: values[key] for key in _DEFAULTS}))
 
 
 def refuse_shadowed(hydra: HydraConf) -> None:
@@ -165,13 +153,3 @@ def refuse_shadowed(hydra: HydraConf) -> None:
                 raise InputError(
                     f"{own} would be ignored, because a packaged config has its name. Rename it."
                 )
-
-
-def refuse_empty_sweep(argument: str) -> None:
-    """Hydra runs no job for range(5,1), and calls that a success."""
-    if "range(" in argument and not argument.startswith("-"):
-        (override,) = OverridesParser.create().parse_overrides([argument])
-        if override.is_range_sweep() and next(override.sweep_iterator(), None) is None:
-            raise InputError(
-                f"{argument} is empty, so there is nothing to compute. Give a range with values in it."
-            )

@@ -1,4 +1,4 @@
-"""How a command ends when it cannot finish: with one line and a non-zero status."""
+"""How a command ends when it cannot finish: with a short message and a non-zero status."""
 
 import errno
 import gc
@@ -18,11 +18,12 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from oracle_sim.api import TheoremViolated
+from oracle_sim.errors import InputError, TheoremViolated
 
 _RESUME = "Finished blocks are kept: rerun the same command to continue."
-_EXPECTED = (ValueError, OSError, TheoremViolated, HydraException, OmegaConfBaseException, YAMLError)
-# The lines printed so far by this process's command. A launcher's worker runs no command, and has None.
+_EXPECTED = (InputError, TheoremViolated, HydraException, OmegaConfBaseException, YAMLError)
+_FULL = os.environ.get("HYDRA_FULL_ERROR") == "1"  # as the user set it
+# The messages printed so far by this process's command. A launcher's worker runs no command, and has None.
 _printed: list[str] | None = None
 # The signals that this process's command has received.
 _received: list[signal.Signals] = []
@@ -72,14 +73,28 @@ def one_line(error: BaseException) -> str:
     return " ".join(text.replace(":\n\t", ": ").replace("\n\t", ", ").replace("'\n\n", "'. ").split())
 
 
+def _expected(error: BaseException) -> bool:
+    """Whether it was raised on purpose, by us or by Hydra, or is the system's word on a file."""
+    from_launcher = "submitit" in traceback.extract_tb(error.__traceback__)[-1].filename
+    return isinstance(error, _EXPECTED) or from_launcher or (isinstance(error, OSError) and bool(error.errno))
+
+
 def _print(error: BaseException, printed: list[str]) -> None:
-    if (line := f"Error: {one_line(error)}") not in printed:
-        print(line, file=sys.stderr)
-        printed.append(line)
+    if _expected(error):
+        text = f"Error: {one_line(error)}"
+    else:
+        where = traceback.format_tb(error.__traceback__)[-1]
+        text = f"Unexpected error:\n{where}{''.join(traceback.format_exception_only(error))}"
+        text += "" if _FULL else "Set HYDRA_FULL_ERROR=1 for the whole traceback."
+    if text not in printed:
+        if _FULL:
+            traceback.print_exception(error)
+        print(text, file=sys.stderr)
+        printed.append(text)
 
 
 def reported(task: Callable[[DictConfig], None]) -> Callable[[DictConfig], None]:
-    """For Hydra's task. A job that is refused prints its line, and the rest of the sweep goes on."""
+    """For Hydra's task. A job that fails prints its message, and the rest of the sweep goes on."""
 
     @wraps(task)
     def reporting(config: DictConfig) -> None:
@@ -89,7 +104,6 @@ def reported(task: Callable[[DictConfig], None]) -> Callable[[DictConfig], None]
             _exit_if_stopped()
             if _printed is None:
                 traceback.print_exc()  # the launcher would log the task as completed
-            if _printed is None or not isinstance(error, _EXPECTED):
                 raise
             _print(error, _printed)
 
@@ -111,9 +125,6 @@ def plain() -> Iterator[None]:
         yield
     except (Exception, KeyboardInterrupt) as error:
         _exit_if_stopped()
-        from_launcher = "submitit" in traceback.extract_tb(error.__traceback__)[-1].filename
-        if not isinstance(error, _EXPECTED) and not from_launcher:
-            raise
         _print(error, _printed)
     if _printed:
         sys.exit(1)

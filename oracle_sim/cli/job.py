@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 
 from oracle_sim.api import conclude
 from oracle_sim.report import terminal, write_csv
+from oracle_sim.results.plan import Plan
 from oracle_sim.results.result import Result
 from oracle_sim.simulation.execution import Execution
 from oracle_sim.simulation.replicates import per_replicate
@@ -23,12 +24,12 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
 
 
-def _announce(execution: Execution, total: int, out: Console) -> None:
+def _announce(execution: Execution, out: Console) -> None:
     request = execution.request
-    problem, cells = request.problem, request.cell_count
+    problem, cells = request.problem, len(request.grid)
     size = (
-        f"{total:,} outcomes in all"
-        if request.outcomes
+        f"{sum(filter(None, request.outcomes.values())):,} outcomes in all"
+        if not request.method.random
         else f"{'up to ' * bool(request.precision)}{request.replicates:,} replicates each"
     )
     shard = f", shard {request.shard} of {request.shards}" * (request.shards > 1)
@@ -39,12 +40,12 @@ def _announce(execution: Execution, total: int, out: Console) -> None:
     if problem.distribution.features:
         out.print(f"Features      {', '.join(problem.distribution.features)}")
     out.print(f"Kernel, loss  {problem.kernel}, {problem.loss}")
-    out.print(f"Solver        {request.choice.name}: {request.choice.reason}")
+    out.print(f"Solver        {request.choice.name}: {request.choice.offer.reason}")
     out.print(f"Work          {request.method}, {cells:,} cell{'s' * (cells > 1)}, {size}{shard}")
     out.print(f"Device        {execution.engine}; {cost}, and {execution.memory / 2**20:,.0f} MB of arrays")
 
 
-def _compute(execution: Execution, total: int, config: dict[str, Any], out: Console) -> Result:
+def _compute(execution: Execution, plan: Plan, total: int, config: dict[str, Any], out: Console) -> Result:
     found, logged = 0, time.monotonic()
     with Progress(
         "Simulating   ",
@@ -63,13 +64,13 @@ def _compute(execution: Execution, total: int, config: dict[str, Any], out: Cons
                 out.print(f"{bar.tasks[0].completed:,} replicates done")
                 logged = time.monotonic()
 
-        result = execution.run(config, advance)
+        result = execution.run(plan, config, advance)
         done = int(bar.tasks[0].completed)
         bar.update(task, total=max(done, 1), completed=max(done, 1))
     if found:
         out.print(f"Resumed       {found:,} replicates were stored, and {done - found:,} were computed")
-    if execution.damaged:
-        out.print(f"Repaired      {execution.damaged} damaged block file(s) were passed over")
+    if execution.reader.damaged:
+        out.print(f"Repaired      {len(execution.reader.damaged)} damaged block file(s) were passed over")
     return result
 
 
@@ -89,9 +90,10 @@ def _replicates_table(result: Result, count: int, device: str) -> pd.DataFrame:
 def carry_out(execution: Execution, config: dict[str, Any], folder: Path, root: Path) -> None:
     """`root` is the folder that holds this job's and its siblings'."""
     out, request = terminal.console(), execution.request
-    total = sum(request.outcomes.get(n, request.replicates) for n, _ in request.groups())
-    _announce(execution, total, out)
-    result = _compute(execution, total // request.shards, config, out)
+    _announce(execution, out)
+    plan = execution.plan(folder)
+    total = sum(plan.total(selection.part) for selection in plan.selections)
+    result = _compute(execution, plan, total // request.shards, config, out)
     if result.partial:
         out.print(f"This shard is done, and others are not. Merge them with: oracle-report {root}")
     else:

@@ -6,11 +6,12 @@ that a figure does not show is held at its middle value, which the title names.
 """
 
 from oracle_sim.plotting.coverages import calibration, coverage, epsilon_ratio, epsilon_ratio_by_radius
-from oracle_sim.plotting.means import deviation, objective_by_lam, objective_by_R, rates
+from oracle_sim.plotting.means import deviation, objective_by_lam, objective_by_R, of_statistic, rates
 from oracle_sim.plotting.paper import Plot, canvas, save, style
 from oracle_sim.plotting.slacks import pitfall_map, slack_distribution, slack_map, slack_split, tightness
+from oracle_sim.results.result import Result
 
-__all__ = ["FIGURES", "canvas", "save", "style"]
+__all__ = ["FIGURES", "canvas", "figures", "save", "style"]
 
 FIGURES: list[Plot] = [
     coverage,
@@ -27,3 +28,8 @@ FIGURES: list[Plot] = [
     pitfall_map,
     tightness,
 ]
+
+
+def figures(result: Result) -> list[Plot]:
+    """The built-in figures, and one for each of the user's own statistics."""
+    return [*FIGURES, *map(of_statistic, result.plan.statistics)]

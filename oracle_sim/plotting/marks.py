@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from oracle_sim.bounds import BUILT_IN
 from oracle_sim.results import labels
 from oracle_sim.results.result import Result
+from oracle_sim.statistics.kinds import Mean
 
 # From Okabe and Ito's palette. Each series also has its own marker and dashes, which survive in grey.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
@@ -45,7 +47,7 @@ def by_bound(rows: pd.DataFrame) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
     ]
 
 
-def tick(value: float, _: Any = None) -> str:
+def tick(value: float, _: object = None) -> str:
     mantissa, _, exponent = labels.number(value).replace("100000", "1e5").partition("e")
     power = f"{mantissa}·10{exponent.translate(_SUPERSCRIPTS)}" if exponent else mantissa
     return (power.replace("1·", "") if mantissa in ("1", "-1") else power).replace("-", "−")
@@ -60,7 +62,7 @@ def _decades(low: float, high: float, most: int) -> list[float]:
     return ticks[:: -math.ceil(len(ticks) / most)] if ticks else [low]
 
 
-def scale(ax: Axes, which: str, *values: Any, log: bool = True, span: float = 1e7) -> None:
+def scale(ax: Axes, which: str, *values: ArrayLike, log: bool = True, span: float = 1e7) -> None:
     """Fit the "x" or "y" axis to the values. A log axis turns linear around 0 if any is 0 or negative,
     or below the largest over `span`, so that none vanishes."""
     flat = np.concatenate([np.ravel(np.asarray(x, float)) for x in values])
@@ -104,22 +106,23 @@ def grid_axis(ax: Axes, name: str, values: pd.Series) -> None:
         ax.xaxis.set_major_locator(FixedLocator(distinct.tolist()))
 
 
-def series(ax: Axes, x: Any, value: Any, low: Any, high: Any, **look: Any) -> None:
+def series(ax: Axes, x: ArrayLike, value: ArrayLike, low: ArrayLike, high: ArrayLike, **look: Any) -> None:
     """A line with an interval at each point."""
     ax.plot(np.asarray(x), np.asarray(value), **look)
     ax.vlines(np.asarray(x), np.asarray(low), np.asarray(high), color=look["color"], linewidth=0.8)
 
 
-def around(result: Result, mean: Any, mcse: Any) -> tuple[Any, Any, Any]:
-    """A mean, with the ends of its normal interval."""
+def mean(result: Result, rows: pd.DataFrame, name: str) -> tuple[pd.Series, pd.Series, pd.Series]:
+    """A mean with its normal interval, or where it was never seen to vary, with the table's."""
+    value, mcse, low, high = (rows[name + ending] for ending in Mean.endings)
     half = -ndtri((1 - result.plan.confidence) / 2) * mcse
-    return mean, mean - half, mean + half
+    return value, (value - half).where(mcse > 1e-12, low), (value + half).where(mcse > 1e-12, high)
 
 
-def deviations(result: Result, rows: pd.DataFrame) -> tuple[Any, Any, Any]:
+def deviations(result: Result, rows: pd.DataFrame) -> tuple[pd.Series, pd.Series, pd.Series]:
     """The mean deviation, in an interval that holds any open brackets too."""
-    mean, low, high = around(result, rows.deviation_mean, rows.deviation_mcse)
-    return mean, low, high + (rows.deviation_upper_mean - mean)
+    value, low, high = mean(result, rows, "deviation")
+    return value, low, high + (rows.deviation_upper_mean - value)
 
 
 def vacuous(ax: Axes, x: pd.Series, level: pd.Series, label: str = "vacuous above") -> None:

@@ -7,10 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from oracle_sim.plotting import marks
-from oracle_sim.plotting.paper import plot
+from oracle_sim.plotting.paper import Plot, plot
 from oracle_sim.results import axes, labels
 from oracle_sim.results.rates import decaying, slope
-from oracle_sim.results.result import CELL, Result
+from oracle_sim.results.result import Result
+from oracle_sim.results.tables import CELL
+from oracle_sim.statistics.kinds import Statistic
 
 _RATE_NAMES = {
     "excess_bound": "bound − Bayes",
@@ -61,11 +63,17 @@ def rates(result: Result, ax: Axes) -> str:
     marks.grid_axis(ax, "n", rows.n)
     means = decaying(result, rows)
     for place, (name, label) in enumerate(_RATE_NAMES.items()):
-        fit = slope(rows.n, *means[name])
+        fit = slope(rows.n, *means[name].values(rows))
         if not math.isnan(fit["slope"]):
             label += f", slope {labels.with_error(fit['slope'], fit['slope_se'])}".replace("-", "−")
-        marks.series(ax, rows.n, *marks.around(result, *means[name]), label=label, **marks.style(place))
-    marks.scale(ax, "y", *(mean for mean, _ in means.values()), span=1e5)
+        marks.series(
+            ax,
+            rows.n,
+            *(means[name].of(y) for y in marks.mean(result, rows, means[name].name)),
+            label=label,
+            **marks.style(place),
+        )
+    marks.scale(ax, "y", *(x.values(rows)[0] for x in means.values()), span=1e5)
     ax.set_ylabel("mean")
     return held
 
@@ -84,7 +92,7 @@ def _objective(result: Result, ax: Axes, x: str) -> str:
     marks.series(ax, rows[x], *right_side, label="oracle + 2 × deviation", **marks.style(1))
     oracle = marks.style(0) | {"markerfacecolor": "white", "markersize": 6}
     marks.series(ax, rows[x], rows.oracle, rows.oracle_lower, rows.oracle, label="oracle", **oracle)
-    fitted = marks.around(result, rows.population_objective_mean, rows.population_objective_mcse)
+    fitted = marks.mean(result, rows, "population_objective")
     marks.series(ax, rows[x], *fitted, label="J(fit)", **marks.TRUTH | {"markersize": 2.8, "linewidth": 0.8})
     ax.axhline(1, label="vacuous above", **marks.VACUOUS)
     heights = np.concatenate([line.get_ydata() for line in ax.lines])
@@ -105,3 +113,24 @@ def objective_by_R(result: Result, ax: Axes) -> str:
     """The fit's mean penalized risk, the oracle, and the oracle plus twice the mean deviation or twice the
     smallest ε that holds, against the comparators' radius. Bars are {level} intervals."""
     return _objective(result, ax, "R")
+
+
+def of_statistic(statistic: Statistic) -> Plot:
+    """The figure of a user's own statistic."""
+
+    def draw(result: Result, ax: Axes) -> str:
+        x = axes.leading(result.summary)
+        rows, held = axes.hold(result.summary, x)
+        value = rows[statistic.column]
+        ends = [rows.get(statistic.name + ending, value) for ending in ("_low", "_high")]
+        if "_mcse" in statistic.endings:
+            ends = list(marks.mean(result, rows, statistic.name)[1:])
+        marks.grid_axis(ax, x, rows[x])
+        marks.series(ax, rows[x], value, *ends, **marks.TRUTH)
+        marks.scale(ax, "y", value, log=False)
+        ax.set_ylabel(f"{statistic.title} ({statistic.endings[0][1:]})", parse_math=False)
+        return held
+
+    interval = ", with its {level} interval" * ("_low" in statistic.endings)
+    draw.__name__, draw.__doc__ = f"statistic_{statistic.name}", f"The column {statistic.column}{interval}."
+    return plot()(draw)

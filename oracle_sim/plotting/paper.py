@@ -137,7 +137,9 @@ class Plot:
     def caption(self, result: Result) -> str:
         return f"{self.description(result)} {labels.simulated(result)}"
 
-    def __call__(self, result: Result, ax: Axes | None = None, *, width: str = "one", **cell: Any) -> Figure:
+    def __call__(
+        self, result: Result, ax: Axes | None = None, *, width: str = "one", **cell: object
+    ) -> Figure:
         result = result.select(**cell)
         if lacking := ("a finished block" if result.summary.empty else self.needs(result)):
             raise InputError(

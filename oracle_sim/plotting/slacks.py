@@ -12,7 +12,8 @@ from matplotlib.ticker import FuncFormatter
 from oracle_sim.plotting import marks
 from oracle_sim.plotting.paper import plot
 from oracle_sim.results import axes, labels
-from oracle_sim.results.result import CELL, Result
+from oracle_sim.results.result import Result
+from oracle_sim.results.tables import CELL
 
 _MOST_CURVES = 5
 _STEPS = (
@@ -41,8 +42,7 @@ def slack_distribution(result: Result, ax: Axes) -> str:
         look = marks.style(place)
         del look["marker"]
         ax.plot(edges, below, label=f"{labels.SYMBOLS[x]} = {marks.tick(row[x].iloc[0])}", **look)
-        if result.plan.method == "monte_carlo":  # Dvoretzky, Kiefer and Wolfowitz
-            half = math.sqrt(math.log(2 / (1 - result.plan.confidence)) / (2 * row.replicates.iloc[0]))
+        if half := result.plan.method.band(row.replicates.iloc[0], 1 - result.plan.confidence):
             ax.fill_between(
                 edges,
                 (below - half).clip(0),
@@ -79,9 +79,7 @@ def slack_split(result: Result, ax: Axes) -> str:
             linewidth=0.4,
         )
         bottom += rows[column].to_numpy()
-    ax.vlines(
-        places, *marks.around(result, rows.slack_mean, rows.slack_mcse)[1:], color="black", linewidth=0.8
-    )
+    ax.vlines(places, *marks.mean(result, rows, "slack")[1:], color="black", linewidth=0.8)
     ticks = _spread_out(len(rows), 5)
     ax.set_xticks(ticks, [marks.tick(value) for value in rows[x].iloc[ticks]])
     marks.scale(ax, "y", bottom, log=False)
@@ -135,7 +133,7 @@ def slack_map(result: Result, ax: Axes) -> str:
         ax,
         "slack_mean",
         "mean slack",
-        lambda rows: marks.around(result, rows.slack_mean, rows.slack_mcse)[1:],
+        lambda rows: marks.mean(result, rows, "slack")[1:],
     )
 
 
@@ -158,9 +156,7 @@ def tightness(result: Result, ax: Axes) -> str:
     rows = result.summary.sort_values("ratio_max", ascending=False).drop_duplicates(x).sort_values(x)
     marks.grid_axis(ax, x, rows[x])
     ax.plot(rows[x], rows.ratio_max, label="largest", **marks.style(1))
-    excess = marks.around(
-        result, rows.population_objective_mean - rows.oracle, rows.population_objective_mcse
-    )
+    excess = [y - rows.oracle for y in marks.mean(result, rows, "population_objective")]
     marks.series(
         ax,
         rows[x],

@@ -1,5 +1,6 @@
-"""What is studied: a distribution, a kernel and a loss. Plain data, with no JAX."""
+"""What is studied: a distribution, a kernel and a loss."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,13 +9,16 @@ import numpy as np
 
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
+from oracle_sim.problem import kernels, losses
 from oracle_sim.problem.distribution import Distribution
-from oracle_sim.problem.kernels import KERNELS, Kernel, Precomputed
-from oracle_sim.problem.losses import LOSSES, Loss, Ramp
+from oracle_sim.problem.kernels import Kernel
+from oracle_sim.problem.losses import Loss
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """Solvers and bounds read the kernel through the properties here, which hold for a user's own too."""
+
     distribution: Distribution
     kernel: Kernel
     loss: Loss
@@ -22,7 +26,7 @@ class Problem:
     def __post_init__(self) -> None:
         for name, kind, example in (
             ("distribution", Distribution, "families.example3()"),
-            ("kernel", Kernel, "kernels.Delta()"),
+            ("kernel", Kernel, "kernels.Delta(), or kernels.Function(f)"),
             ("loss", Loss, "losses.Ramp()"),
         ):
             if not isinstance(getattr(self, name), kind):
@@ -30,23 +34,56 @@ class Problem:
                 raise InputError(f"{given} is not a {kind.__name__}. Give one such as {example}.")
         if not self.kappa < 1e50:
             raise InputError(f"{self.kernel} overflows on these points. Scale the points down.")
+        self.loss_record  # noqa: B018  (it checks a user's own)
+
+    @cached_property
+    def checked_kernel(self) -> Kernel:
+        return kernels.checked(self.kernel, self.distribution)
+
+    @cached_property
+    def kernel_record(self) -> dict[str, Any]:
+        return self.checked_kernel.record(self.distribution.points)
+
+    @cached_property
+    def loss_record(self) -> dict[str, Any]:
+        return losses.record(self.loss)
+
+    @property
+    def m(self) -> int:
+        return self.distribution.m
+
+    @cached_property
+    def gram(self) -> Floats:
+        """K, shape (m, m)."""
+        return self.checked_kernel.gram(self.distribution.points)
 
     @cached_property
     def kappa(self) -> float:
         """The largest score of a function of norm 1: kappa^2 = max K(x, x)."""
         with np.errstate(over="ignore"):
-            return float(np.sqrt(self.kernel.diagonal(self.distribution.points).max()))
+            return float(np.sqrt(self.checked_kernel.diagonal(self.distribution.points).max()))
+
+    @property
+    def strictly_positive(self) -> bool:
+        """Whether K is known to have full rank, without looking at it."""
+        return self.checked_kernel.strictly_positive
+
+    @property
+    def separable(self) -> bool:
+        """Whether K = kappa^2 I, with kappa > 0."""
+        return self.checked_kernel.separable or (self.m == 1 and self.kappa > 0)
 
     @cached_property
     def rank(self) -> int:
-        """The rank of the Gram matrix."""
-        return self.kernel.rank(self.distribution.points)
+        if self.loss.jumps and not self.strictly_positive:
+            self.checked_kernel.check_rank(self.distribution.points)
+        return self.checked_kernel.rank(self.distribution.points)
 
     @cached_property
     def features(self) -> Floats:
         """F (m, rank) with K = F F'. Refuses points on which float64 cannot hold all of K's range."""
-        features = self.kernel.features(self.distribution.points)
-        if not self.kernel.strictly_positive and features.shape[1] < self.rank:
+        features = self.checked_kernel.features(self.distribution.points)
+        if not self.strictly_positive and features.shape[1] < self.rank:
             raise InputError(
                 f"{self.kernel} is too ill-conditioned on these points. Centre and rescale them, or lower "
                 "the degree."
@@ -54,37 +91,27 @@ class Problem:
         return features
 
     @cached_property
+    def span(self) -> Floats:
+        """A well-conditioned matrix (m, rank) whose range has the scores' patterns of signs."""
+        self.checked_kernel.check_signs(self.distribution.points)
+        return self.checked_kernel.span(self.distribution.points)
+
+    @cached_property
     def bayes_risk(self) -> float:
-        """The least risk of any score, in the RKHS or not."""
+        """The least risk of any score, in the RKHS or not. NaN for a loss that does not state its shape."""
+        if not self.loss.stated:
+            return math.nan
         return float((self.distribution.probabilities @ self.loss.corners.T).min(axis=1).sum())
 
-    def settings(self) -> dict[str, dict[str, Any]]:
-        """The kernel and the loss, each as its name and its parameters."""
-        kernel, loss = self.kernel, self.loss
-        options = (
-            {"gram": kernel.gram(self.distribution.points).tolist()}
-            if isinstance(kernel, Precomputed)
-            else vars(kernel)
-        )
-        return {
-            "kernel": {"name": kernel.name} | options,
-            "loss": {"name": loss.name} | ({"margin": loss.margin} if isinstance(loss, Ramp) else vars(loss)),
-        }
-
-    def to_dict(self) -> dict[str, Any]:
-        """The whole problem as JSON values."""
-        arrays = {name: getattr(self.distribution, name).tolist() for name in ("points", "probabilities")}
-        fields = {name: value for name, value in vars(self.distribution).items() if name != "row_points"}
-        return {"distribution": fields | arrays} | self.settings()
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Problem":
-        kernel, loss = dict(stored["kernel"]), dict(stored["loss"])
-        return cls(
-            Distribution(**stored["distribution"]),
-            KERNELS[kernel.pop("name")](**kernel),
-            LOSSES[loss.pop("name")](**loss),
-        )
+    @property
+    def notes(self) -> list[str]:
+        """How the user's table and matrix were read."""
+        return [*self.distribution.notes, *self.checked_kernel.notes]
 
     def __str__(self) -> str:
         return f"{self.distribution}, kernel {self.kernel}, loss {self.loss}"
+
+
+def check_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem={problem!r:.60} is no Problem. Give Problem(distribution, kernel, loss).")

@@ -37,7 +37,7 @@ def write_outputs(
     if not figures:
         return written
     images, texts = [], tables.applicable(result, epsilon)
-    for plot in plotting.FIGURES:
+    for plot in plotting.figures(result):
         if not plot.needs(result):
             stem = folder / "figures" / plot.name
             images.append((plot.caption(result), plotting.save(plot(result, width=width), stem)))

@@ -1,10 +1,8 @@
-"""Gathers the runs beneath some folders into one set of tables and figures."""
+"""One set of tables and figures for the runs beneath some folders."""
 
 import json
 import os
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +11,10 @@ import pandas as pd
 from oracle_sim import files
 from oracle_sim.errors import InputError
 from oracle_sim.report import write_csv, write_outputs
-from oracle_sim.results.result import Result, join
-from oracle_sim.store import folder as storage
+from oracle_sim.results.result import Result
+from oracle_sim.store.folder import MANIFEST, OUTPUTS, read_json
 
 MARKER = "report.json"
-
-
-def studies(folders: Sequence[str | Path]) -> list[Result]:
-    """One joined Result for each problem, method and seed. Failed tasks count as missing work."""
-    runs, by_study = storage.find_runs(folders), defaultdict(list)
-    failed = storage.failures(folders, runs)
-    if not runs:
-        raise InputError(f"no task got as far as a run. {' '.join(failed)}")
-    for run in runs:
-        by_study[run.study].append(run)
-    joined = [join(same) for same in by_study.values()]
-    return [_incomplete(result, failed) if failed else result for result in joined]
-
-
-def _incomplete(result: Result, failed: list[str]) -> Result:
-    tables = {name: getattr(result, name).assign(partial=True) for name in ("summary", "coverage")}
-    return replace(result, missing=result.missing + failed, **tables)
 
 
 def _mark(folder: Path, sources: list[str], written: list[Path]) -> None:
@@ -44,7 +25,7 @@ def _mark(folder: Path, sources: list[str], written: list[Path]) -> None:
 def _claim(folder: Path, sources: list[str]) -> list[Path]:
     """The files of the folder's last report, if these sources include its own. Refuses other results."""
     if (folder / MARKER).exists():
-        last = storage.read_json(folder / MARKER, "sources", "files")
+        last = read_json(folder / MARKER, "sources", "files")
         if not set(last["sources"]) <= set(sources):
             raise InputError(
                 f"{folder} holds a report on other folders, which this one would overwrite. Choose another "
@@ -55,7 +36,7 @@ def _claim(folder: Path, sources: list[str]) -> list[Path]:
             for name in last["files"]
             if (folder / name).resolve().is_relative_to(folder.resolve())
         ]
-    for name in (storage.MANIFEST, *storage.OUTPUTS):
+    for name in (MANIFEST, *OUTPUTS):
         if (folder / name).exists():
             raise InputError(
                 f"{folder} already holds {name}, which the report would overwrite. Choose another --out."
@@ -65,7 +46,7 @@ def _claim(folder: Path, sources: list[str]) -> list[Path]:
 
 
 def _name(result: Result) -> str:
-    return f"{result.problem.kernel.name}-{result.problem.loss.name}-{result.study}"
+    return re.sub(r"[^\w-]", "_", f"{result.problem.kernel.name}-{result.problem.loss.name}-{result.study}")
 
 
 def _labelled(result: Result, table: pd.DataFrame) -> pd.DataFrame:
@@ -76,7 +57,12 @@ def _labelled(result: Result, table: pd.DataFrame) -> pd.DataFrame:
         "m": problem.distribution.m,
         "kernel": str(problem.kernel),
     }
-    about |= {"loss": str(problem.loss), "method": plan.method, "seed": plan.seed, "study": _name(result)}
+    about |= {
+        "loss": str(problem.loss),
+        "method": plan.method.name,
+        "seed": plan.seed,
+        "study": _name(result),
+    }
     return pd.concat([pd.DataFrame(about, index=table.index), table], axis=1)
 
 
@@ -89,7 +75,7 @@ def write_report(results: list[Result], folders: list[Path], out: Path | None, *
     if not results:
         raise InputError("no block is finished yet, so there is nothing to report. Try again later.")
     first = folders[0]
-    is_run = (first / storage.MANIFEST).exists()
+    is_run = (first / MANIFEST).exists()
     if out is None and is_run and len(results) == 1 and results[0].folder == first:
         write_outputs(results[0], first, **options)
         return first

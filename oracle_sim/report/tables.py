@@ -1,13 +1,16 @@
 """A result's tables as text, for the terminal, LaTeX and HTML to lay out."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
+from oracle_sim import naming
+from oracle_sim.checks import CLOSED_GAP
 from oracle_sim.results import axes, labels, rates
 from oracle_sim.results.labels import number, setting, with_error, with_interval
 from oracle_sim.results.result import Result
+from oracle_sim.statistics.kinds import Mean, Statistic
 
 TARGET_EPSILONS = (0.1,)
 
@@ -29,9 +32,23 @@ def _settings(rows: pd.DataFrame, *names: str) -> dict[str, list[str]]:
 
 
 def _means(result: Result, name: str) -> list[str]:
-    """A sampled mean with no spread ends in (0), so that it does not pass for an exact one."""
-    texts = map(with_error, result.summary[f"{name}_mean"], result.summary[f"{name}_mcse"])
-    return [text if "(" in text or result.plan.method == "exact" else f"{text}(0)" for text in texts]
+    """A sampled mean with no spread to tell its error from shows its interval, and so never passes
+    for exact."""
+    each = zip(*(result.summary[name + ending] for ending in Mean.endings), strict=True)
+    return [
+        with_error(mean, mcse)
+        if mcse > 1e-12 or high - low <= CLOSED_GAP
+        else with_interval(round(mean, 12) + 0, low, high)
+        for mean, mcse, low, high in each
+    ]
+
+
+def _statistic(result: Result, statistic: Statistic) -> list[str]:
+    if "_mcse" in statistic.endings:
+        return _means(result, statistic.name)
+    if "_low" in statistic.endings:
+        return _intervals(result.summary, statistic.column)
+    return [number(x, 4) for x in result.summary[statistic.column]]
 
 
 def _intervals(rows: pd.DataFrame, name: str) -> list[str]:
@@ -48,6 +65,8 @@ def summary(result: Result) -> Table:
         "slack": _means(result, "slack"),
         "pitfall rate": _intervals(rows, "pitfall_rate"),
     }
+    for statistic in result.plan.statistics:
+        columns[naming.unused(statistic.title, columns)] = _statistic(result, statistic)
     if rows.open_gaps.any():
         columns["gap"] = [number(x, 2) if x > 1e-9 else "0" for x in rows.max_gap]
     caption = (
@@ -89,8 +108,8 @@ def slopes(result: Result) -> Table:
     return Table(f"{caption} {labels.simulated(result)}", columns, ("λ", "R"))
 
 
-def sample_sizes(result: Result, epsilon: Any = TARGET_EPSILONS) -> Table:
-    rows = rates.sample_sizes(result, epsilon)
+def sample_sizes(result: Result, epsilon: Iterable[float] = TARGET_EPSILONS) -> Table:
+    rows = rates.sample_sizes(result, list(epsilon))
     columns = _settings(rows, "lam", "R", "delta") | {
         "ε": [setting(x) for x in rows.epsilon],
         "bound": list(rows.bound),

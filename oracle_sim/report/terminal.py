@@ -1,5 +1,6 @@
 """A result in a few lines."""
 
+import math
 from dataclasses import replace
 
 import rich.table
@@ -33,16 +34,23 @@ def grid(table: Table) -> rich.table.Table:
 
 def _bounds(result: Result) -> Table:
     groups = [rows for _, rows in result.coverage.groupby("bound", sort=False)]
-    worst = [rows.sort_values(["failure", "failure_high"], ascending=False).iloc[0] for rows in groups]
+    # An unresolved row has no failure rate, and ranks by its upper limit.
+    ranked = [rows.assign(rank=rows.failure.fillna(rows.failure_high)) for rows in groups]
+    worst = [rows.sort_values(["rank", "failure_high"], ascending=False).iloc[0] for rows in ranked]
     ends = [
         dict.fromkeys(labels.number(x) for x in rows.epsilon_ratio.agg(["min", "max"])) for rows in groups
     ]
     columns = {
         "bound": [row.bound for row in worst],
         "ε / true quantile": [" to ".join(pair) for pair in ends],
-        "worst failure rate": [labels.with_interval(r.failure, r.failure_low, r.failure_high) for r in worst],
+        "worst failure rate": [
+            labels.with_interval(r.failure if r.resolved else math.nan, r.failure_low, r.failure_high)
+            for r in worst
+        ],
         "at δ": [labels.setting(row.delta) for row in worst],
     }
+    if not result.coverage.resolved.all():
+        columns["unresolved"] = [f"{(~rows.resolved).sum()} of {len(rows)}" for rows in groups]
     return Table("", columns, ("bound",))
 
 

@@ -1,12 +1,10 @@
 """Lines and planes through a result's grid."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from oracle_sim.results import labels
-from oracle_sim.simulation.schedules import CONSTANT
+from oracle_sim.results.plan import CONSTANT
 
 AXES = ("n", "lam", "R", "delta")
 
@@ -47,7 +45,7 @@ def hold(table: pd.DataFrame, *free: str) -> tuple[pd.DataFrame, str]:
     return table.sort_values(list(free), kind="stable"), ", ".join(held)
 
 
-def along_n(table: pd.DataFrame, *also: str) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+def along_n(table: pd.DataFrame, *also: str) -> list[tuple[dict[str, float | str], pd.DataFrame]]:
     """The rows of each lam and R, or schedule of them, in order of n."""
     names = ("lam", "R", *also)
     groups = table.sort_values("n", kind="stable").groupby([keys(table, name) for name in names], sort=False)

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from oracle_sim.naming import Named
 from oracle_sim.problem import Problem
+from oracle_sim.results import notes
 from oracle_sim.results.result import Result
 
 SYMBOLS = {"n": "n", "lam": "λ", "R": "R", "S": "S", "delta": "δ"}
@@ -54,18 +56,14 @@ def level(result: Result) -> str:
 
 
 def problem_words(problem: Problem) -> str:
-    def words(role: str) -> str:
-        options = stored[role]
-        listed = (
-            f"{key} {', '.join(map(setting, np.ravel(x)))}"
-            for key, x in options.items()
-            if key not in ("name", "gram")
+    def words(part: Named, role: str) -> str:
+        details = "; ".join(
+            f"{key} {x if isinstance(x, str) else ', '.join(map(setting, np.ravel(x)))}"
+            for key, x in part.parameters.items()
         )
-        details = "; ".join(listed)
-        return f"{options['name'].replace('_', '-')} {role}" + f" ({details})" * bool(details)
+        return f"{part.name.replace('_', '-')} {role}" + f" ({details})" * bool(details)
 
-    stored = problem.settings()
-    return f"{problem.distribution}, {words('kernel')}, {words('loss')}"
+    return f"{problem.distribution}, {words(problem.kernel, 'kernel')}, {words(problem.loss, 'loss')}"
 
 
 def simulated(result: Result) -> str:
@@ -73,18 +71,16 @@ def simulated(result: Result) -> str:
     plan, summary = result.plan, result.summary
     few, many = summary.replicates.min(), summary.replicates.max()
     count = f"{few:,}" if few == many else f"{few:,} to {many:,}"
-    method = {
-        "monte_carlo": f"{count} Monte Carlo replicates per cell, seed {plan.seed}",
-        "rare_event": f"{count} importance-sampled replicates per cell, seed {plan.seed}",
-        "exact": "samples enumerated with their probabilities, so no sampling error",
-    }[plan.method]
-    sentences = [f"Distribution {problem_words(result.problem)}; {method}."]
+    sentences = [f"Distribution {problem_words(result.problem)}; {plan.method.describe(count, plan.seed)}."]
+    if not plan.estimator.exact:
+        sentences.append(f"The fit is that of the estimator {plan.estimator.label}.")
     if result.problem.distribution.source:
         sentences.append(f"Data: {result.problem.distribution.source}.")
     if summary.open_gaps.any():
         sentences.append(
             f"Some optima are bracketed, not exact (widest gap {number(summary.max_gap.max(), 2)})."
         )
+    sentences += notes.caveats(plan, summary)
     if result.partial:
         sentences.append("PARTIAL: the run is not finished.")
     return " ".join(sentences)

@@ -1,40 +1,48 @@
-"""Everything about a run that is known before it samples: its grid, oracles, epsilons and blocks."""
+"""Everything about a run that is known before it samples: its cells, oracles, epsilons and blocks."""
 
-import hashlib
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
 
+from oracle_sim.bounds import Bound
 from oracle_sim.checks import Floats
+from oracle_sim.estimators import Estimator
+from oracle_sim.naming import digest, rounded
 from oracle_sim.problem import Problem
+from oracle_sim.sampling.protocol import Method
+from oracle_sim.solvers.selection import Choice
+from oracle_sim.statistics.kinds import Statistic
+from oracle_sim.theorem import deviation_radius
 
 FIRST_LOOK = 1024
+CONSTANT = "constant"  # the label of a value that follows no schedule
+# The keys of an identity in which a run folder can grow. The others name its study.
+GROWING = ("n", "lam", "R", "delta", "bounds", "statistics", "estimator")
 
 
-def deviation_radius(lam: Any, R: Any) -> Any:
-    """S = max(R, lam^-1/2): the ball that holds every comparator and the fitted score."""
-    # The fit beats f = 0, whose objective is at most 1, so lam |f|^2 <= 1.
-    return np.maximum(R, np.power(lam, -0.5))
-
-
-def rounded(value: float) -> float:
-    """Grid values match to rounding, so 0.30000000000000004 is 0.3."""
-    return float(f"{value:.12g}")
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+def study_of(identity: dict[str, Any]) -> dict[str, Any]:
+    return {key: x for key, x in identity.items() if key not in GROWING}
 
 
 class Cell(NamedTuple):
+    """A point of the grid, at some n."""
+
     lam: float
     R: float
-    lam_schedule: str
-    R_schedule: str
+    lam_schedule: str = CONSTANT
+    R_schedule: str = CONSTANT
+
+    @property
+    def S(self) -> float:
+        return float(deviation_radius(self.lam, self.R))
+
+    @property
+    def place(self) -> tuple[float, float]:
+        return rounded(self.lam), rounded(self.R)
 
 
 class Block(NamedTuple):
@@ -43,28 +51,34 @@ class Block(NamedTuple):
     stop: int
 
 
+class Address(NamedTuple):
+    """Where a part's tallies are stored. Equal addresses mean equal tallies, in whichever folder."""
+
+    archive: str
+    number: int
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
-    """C cells that share their draws: all of one n, or under `rare_event` those of one n and S."""
+    """What one pass over the samples tallies: C cells that share their draws, with T thresholds each."""
 
+    address: Address
     n: int
-    cells: list[Cell]
-    oracle: Floats  # (C,)
-    oracle_lower: Floats  # (C,)
-    epsilon: Floats  # (C, bounds, deltas)
-    outcomes: int | None  # under `exact`
-
-    @cached_property
-    def lam(self) -> Floats:
-        return np.array([cell.lam for cell in self.cells])
-
-    @cached_property
-    def R(self) -> Floats:
-        return np.array([cell.R for cell in self.cells])
+    lam: Float[np.ndarray, " C"]
+    R: Float[np.ndarray, " C"]
+    oracle: Float[np.ndarray, " C"]
+    oracle_lower: Float[np.ndarray, " C"]
+    epsilon: Float[np.ndarray, "C T"]
+    outcomes: int | None  # where the method fixes the number of replicates
+    caveat: str = ""  # why its numbers may be wrong. Such a part is read, and never extended.
 
     @cached_property
     def S(self) -> Floats:
         return deviation_radius(self.lam, self.R)
+
+    @cached_property
+    def places(self) -> dict[tuple[float, float], int]:
+        return {Cell(lam, R).place: row for row, (lam, R) in enumerate(zip(self.lam, self.R, strict=True))}
 
     @cached_property
     def lams(self) -> Floats:
@@ -85,25 +99,61 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
+class Selection:
+    """The cells that a plan reads from a part, which an earlier plan may have tallied."""
+
+    part: Part
+    cells: list[Cell]
+    rows: Int[np.ndarray, " cells"]
+    thresholds: Int[np.ndarray, "cells bounds deltas"]
+
+    @property
+    def epsilon(self) -> Float[np.ndarray, "cells bounds deltas"]:
+        return self.part.epsilon[self.rows[:, None, None], self.thresholds]
+
+    def keeping(self, kept: list[int]) -> "Selection":
+        return Selection(self.part, [self.cells[i] for i in kept], self.rows[kept], self.thresholds[kept])
+
+
+class Fitting(NamedTuple):
+    """What identifies an estimator."""
+
+    label: str
+    exact: bool
+    parameters: dict[str, Any]
+    fingerprint: str  # of a user's own
+
+
+class Code(NamedTuple):
+    """What is needed to draw a replicate again. A run folder holds it only where it is built in."""
+
+    choice: Choice
+    estimator: Estimator
+
+
+@dataclass(frozen=True, eq=False)
 class Plan:
-    """`identity` is what the numbers depend on; `replicates`, `precision` and `shards` may change."""
+    """What one command asks for. `identity` is what its numbers depend on."""
 
     problem: Problem
     identity: dict[str, Any]
-    method: str
+    method: Method
     seed: int
     solver: str
     solver_reason: str
     node_budget: int
-    bounds: list[str]
-    deltas: list[float]
-    parts: list[Part]
-    notes: list[str]
     first_block: int
+    estimator: Fitting
+    bounds: dict[str, Bound]
+    deltas: list[float]
+    statistics: tuple[Statistic, ...]  # the user's own
+    selections: list[Selection]
+    notes: list[str]
     replicates: int
     precision: dict[str, float]
     confidence: float
     shards: int
+    code: Code | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -132,28 +182,3 @@ class Plan:
             if first >= start:
                 yield Block(number, first, min(first + size, stop))
             number, first = number + 1, first + size
-
-    def to_dict(self) -> dict[str, Any]:
-        def plain(record: Any) -> dict[str, Any]:
-            values = {field.name: getattr(record, field.name) for field in fields(record)}
-            return {key: x.tolist() if isinstance(x, np.ndarray) else x for key, x in values.items()}
-
-        return plain(self) | {
-            "problem": self.problem.to_dict(),
-            "parts": [plain(part) for part in self.parts],
-        }
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Plan":
-        def part(n: int, cells: list[Any], outcomes: int | None, **arrays: Any) -> Part:
-            oracle, lower, epsilon = (
-                np.array(arrays[key], float) for key in ("oracle", "oracle_lower", "epsilon")
-            )
-            epsilon = epsilon.reshape(len(cells), len(stored["bounds"]), len(stored["deltas"]))
-            return Part(n, [Cell(*cell) for cell in cells], oracle, lower, epsilon, outcomes)
-
-        values = {field.name: stored[field.name] for field in fields(cls)}
-        values.update(
-            problem=Problem.from_dict(stored["problem"]), parts=[part(**p) for p in stored["parts"]]
-        )
-        return cls(**values)

@@ -2,13 +2,14 @@
 
 import math
 from bisect import bisect_left
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from oracle_sim import checks
-from oracle_sim.bounds import BUILT_IN, Ball
 from oracle_sim.checks import ROUNDING, Floats
 from oracle_sim.errors import InputError
 from oracle_sim.results import axes
@@ -17,18 +18,33 @@ from oracle_sim.results.result import Result
 _LARGEST_N = 10**18
 
 
-def decaying(result: Result, rows: pd.DataFrame) -> dict[str, tuple[pd.Series, pd.Series]]:
-    """The means that should fall with n, each with its standard error, for rows of the summary."""
+class Shifted(NamedTuple):
+    """`factor` times the mean of `name`, plus `offset`."""
+
+    name: str
+    factor: float = 1
+    offset: float | pd.Series = 0
+
+    def of(self, mean: pd.Series) -> pd.Series:
+        return self.factor * mean + self.offset
+
+    def values(self, rows: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        """With their standard errors."""
+        return self.of(rows[f"{self.name}_mean"]), self.factor * rows[f"{self.name}_mcse"]
+
+
+def decaying(result: Result, rows: pd.DataFrame) -> dict[str, Shifted]:
+    """The means that should fall with n, for rows of the summary."""
     bayes = result.problem.bayes_risk
     return {
-        "deviation": (rows.deviation_mean, rows.deviation_mcse),
-        "excess_risk": (rows.risk_mean - bayes, rows.risk_mcse),
-        "excess_objective": (rows.population_objective_mean - rows.oracle, rows.population_objective_mcse),
-        "excess_bound": (rows.oracle + 2 * rows.deviation_mean - bayes, 2 * rows.deviation_mcse),
+        "deviation": Shifted("deviation"),
+        "excess_risk": Shifted("risk", 1, -bayes),
+        "excess_objective": Shifted("population_objective", 1, -rows.oracle),
+        "excess_bound": Shifted("deviation", 2, rows.oracle - bayes),
     }
 
 
-def slope(n: Any, value: Any, error: Any) -> dict[str, float]:
+def slope(n: ArrayLike, value: ArrayLike, error: ArrayLike) -> dict[str, float]:
     """Least squares of log value on log n. Sample sizes draw independently, so their errors add in squares.
 
     `slope_se` also covers the scatter about the line. A value that is not clearly positive has no rate.
@@ -49,11 +65,11 @@ def fit_rates(result: Result) -> pd.DataFrame:
     """
     found = []
     for key, rows in axes.along_n(result.summary):
-        for name, (value, error) in decaying(result, rows).items():
-            found.append(key | {"quantity": name, "delta": math.nan} | slope(rows.n, value, error))
+        for name, mean in decaying(result, rows).items():
+            found.append(key | {"quantity": name, "delta": math.nan} | slope(rows.n, *mean.values(rows)))
     for key, rows in axes.along_n(result.coverage, "bound", "delta"):
         name = f"epsilon {key.pop('bound')}"
-        found.append(key | {"quantity": name} | slope(rows.n, rows.epsilon, 0))
+        found.append({**key, "quantity": name, **slope(rows.n, rows.epsilon, 0)})
     return pd.DataFrame(found)
 
 
@@ -72,15 +88,12 @@ def _crossing(n: Floats, values: Floats, target: float) -> tuple[float, str]:
     return max(1, size), "interpolated" if inside else "extrapolated"
 
 
-def _by_formula(result: Result, row: Any, target: float) -> float:
-    """The least n for a built-in bound on a fixed ball."""
-    log_patterns = 2 * row.n * row.epsilon**2 - math.log(2 / row.delta)  # read by Hoeffding's bound alone
-    bound, ball = BUILT_IN[row.bound], Ball(result.problem, row.S, log_patterns)
-    n = 1 + bisect_left(range(1, _LARGEST_N), True, key=lambda n: bound.epsilon(n, row.delta, ball) <= target)
+def _least_size(epsilon: Callable[[int], float], target: float) -> float:
+    n = 1 + bisect_left(range(1, _LARGEST_N), True, key=lambda n: epsilon(n) <= target)
     return n if n < _LARGEST_N else math.inf
 
 
-def sample_sizes(result: Result, epsilon: Any) -> pd.DataFrame:
+def sample_sizes(result: Result, epsilon: ArrayLike) -> pd.DataFrame:
     """The `n` at which each bound, and the "truth" (the deviation's 1 - delta quantile), reaches `epsilon`.
 
     With `basis` "formula", n is exact. Otherwise it is interpolated or extrapolated on the grid's log-log
@@ -90,7 +103,7 @@ def sample_sizes(result: Result, epsilon: Any) -> pd.DataFrame:
     if result.coverage.empty:
         raise InputError("the result has no bounds, so it has no quantiles at delta. Simulate with a bound.")
 
-    def on_grid(rows: pd.DataFrame, columns: list[str], target: float) -> dict[str, Any]:
+    def on_grid(rows: pd.DataFrame, columns: list[str], target: float) -> dict[str, float | str]:
         sizes, (value, low, high) = rows.n.to_numpy(), rows[columns].to_numpy().T
         n, basis = _crossing(sizes, value, target)
         # Past the grid the slope's error dominates, so neighbours also take opposite ends of their intervals.
@@ -111,10 +124,12 @@ def sample_sizes(result: Result, epsilon: Any) -> pd.DataFrame:
             truth = on_grid(rows.drop_duplicates("n"), ["quantile", "quantile_low", "quantile_high"], target)
             sizes = [("truth", truth)]
             for label, own in rows.groupby("bound", sort=False):
-                if fixed_ball and label in BUILT_IN:
-                    n = _by_formula(result, next(own.itertuples()), target)
+                bound, row = result.plan.bounds[label], next(own.itertuples())
+                formula = bound.along_n(result.problem, row.delta, row.n, row.epsilon)
+                if fixed_ball and formula:
+                    n = _least_size(formula, target)
                     sizes.append((label, {"n": n, "n_low": n, "n_high": n, "basis": "formula"}))
-                elif not label.startswith("fixed("):
+                elif bound.reads_n:
                     sizes.append((label, on_grid(own, ["epsilon"] * 3, target)))
             found += [key | {"epsilon": target, "bound": label} | size for label, size in sizes]
     return pd.DataFrame(found)

@@ -1,17 +1,15 @@
-"""Samplers map replicate indices to cell counts, each index on its own."""
+"""Ways to average over samples, each with its own sampler and intervals."""
 
-from typing import NamedTuple, Protocol
+from oracle_sim.errors import InputError
+from oracle_sim.sampling.enumeration import Exact
+from oracle_sim.sampling.monte_carlo import MonteCarlo
+from oracle_sim.sampling.protocol import Method
+from oracle_sim.sampling.rare_event import RareEvent
 
-from jax import Array
+METHODS: dict[str, Method] = {method.name: method for method in (MonteCarlo(), Exact(), RareEvent())}
 
 
-class Draws(NamedTuple):
-    counts: Array  # (m, 2, B)
-    weight: Array | None  # (B,) a probability or likelihood ratio; None for plain Monte Carlo
-
-
-class Sampler(Protocol):
-    """A pytree, prepared on the host."""
-
-    def draw(self, index: Array) -> Draws:
-        """The replicates with these indices (B,)."""
+def as_method(name: object) -> Method:
+    if not isinstance(name, str) or name not in METHODS:
+        raise InputError(f"method={name!r:.60} is unknown. Choose {', '.join(METHODS)}.")
+    return METHODS[name]

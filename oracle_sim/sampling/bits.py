@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import Int
 from numpy.typing import NDArray
 
 from oracle_sim.backend.lanes import keep
@@ -28,7 +29,7 @@ class Stream(NamedTuple):
     """The randomness of one `link` of a batch of replicates: as many words for each as it has turns."""
 
     key: Array
-    replicate: Array  # (B,) their indices
+    replicate: Int[Array, " B"]  # their indices
     link: Array | int
 
     def words(self, turn: Array | int) -> Array:

@@ -1,4 +1,4 @@
-"""The multinomial, as a chain of conditional binomials: each link draws one cell from the trials left.
+"""The multinomial, as a chain of conditional binomials: each link draws one pair from the trials left.
 
 A link's probability is fixed and its trials stay in a narrow window, so alias tables can serve it with
 no rejection loop. To keep them in the cache, the trials are split into digits, from coarse to fine,
@@ -9,15 +9,16 @@ and the link adds one draw for each.
 
 from typing import NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import Float, Int
 
 from oracle_sim.backend.lanes import Leaf, keep, put_row
 from oracle_sim.checks import Floats
-from oracle_sim.sampling import Draws, alias, bits
+from oracle_sim.sampling import alias, bits
 from oracle_sim.sampling.binomial import binomial
+from oracle_sim.sampling.protocol import Draws, Sampler
 
 # Tables are padded to few shapes, so that a sweep over n shares its compilations.
 _TABLE_LENGTHS = (2**21, 2**24)
@@ -39,7 +40,7 @@ class Digit(NamedTuple):
 class Tables(NamedTuple):
     entries: Leaf
     digits: Leaf  # (links, _MOST_DIGITS, a Digit)
-    depth: Leaf  # (links,) how many digits each has
+    depth: Int[Leaf, " links"]  # how many digits each has
 
     def draw(self, stream: bits.Stream, p: Array, trials: Array) -> Array:
         def add_digit(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -59,14 +60,14 @@ class Tables(NamedTuple):
         return jnp.minimum(drawn, trials)  # only binds if the trials left their window, at odds of 2^-64
 
 
-class Multinomial(eqx.Module):
-    """Links run from the rarest cell up, so that no probability exceeds 1/2. Without `tables`, each
+class Multinomial(Sampler):
+    """Links run from the rarest pair up, so that no probability exceeds 1/2. Without `tables`, each
     link is drawn by rejection."""
 
     key: Leaf
     n: Leaf
-    cell: Leaf  # (2m,) the cell that each link fills; the last takes what is left
-    p: Leaf  # (2m,)
+    pair: Int[Leaf, " 2*m"]  # the pair that each link fills; the last takes what is left
+    p: Float[Leaf, " 2*m"]
     tables: Tables | None
 
     def draw(self, index: Array) -> Draws:
@@ -78,14 +79,14 @@ class Multinomial(eqx.Module):
             else:
                 drawn = self.tables.draw(stream, p, trials)
             drawn = keep(jnp.where(p < 1, drawn, trials))
-            return put_row(counts, self.cell[link], drawn), trials - drawn
+            return put_row(counts, self.pair[link], drawn), trials - drawn
 
-        start = jnp.zeros((len(self.cell), len(index)), jnp.int32), jnp.full(len(index), self.n, jnp.int32)
-        return Draws(lax.fori_loop(0, len(self.cell), one_link, start)[0].reshape(-1, 2, len(index)), None)
+        start = jnp.zeros((len(self.pair), len(index)), jnp.int32), jnp.full(len(index), self.n, jnp.int32)
+        return Draws(lax.fori_loop(0, len(self.pair), one_link, start)[0].reshape(-1, 2, len(index)), None)
 
 
 def _lay_out(n: int, p: Floats, used: Floats) -> tuple[np.ndarray, alias.Ints, int]:
-    """The digits of links of probability `p` that follow cells of mass `used`, and their total entries."""
+    """The digits of links of probability `p` that follow pairs of mass `used`, and their total entries."""
     fewest, most = alias.window(np.full(len(p), n), used)
     least, spread = n - most, most - fewest
     digits, depth = np.zeros((len(p), _MOST_DIGITS, len(Digit._fields)), np.int32), np.zeros(len(p), np.int64)
@@ -131,8 +132,8 @@ def _tabulate(n: int, p: Floats, used: Floats) -> Tables | None:
 
 
 def multinomial(probabilities: Floats, n: int, seed: int) -> Multinomial:
-    cell = np.argsort(probabilities.ravel(), kind="stable")
-    mass = probabilities.ravel()[cell]
+    pair = np.argsort(probabilities.ravel(), kind="stable")
+    mass = probabilities.ravel()[pair]
     p = (mass / np.cumsum(mass[::-1])[::-1])[:-1]
     tables = _tabulate(n, p, used=np.append(0, np.cumsum(mass[:-2])))
-    return Multinomial(bits.root_key(seed, n), np.int32(n), cell, np.append(p, 1.0), tables)
+    return Multinomial(bits.root_key(seed, n), np.int32(n), pair, np.append(p, 1.0), tables)

@@ -9,7 +9,6 @@ from oracle_sim.checks import Floats
 from oracle_sim.sampling import bits
 from oracle_sim.sampling.tilted import Corners, Directions, Tilted
 
-MAX_POINTS = 1000
 # Each rung aims at events of probability exp(-rate): from one standard deviation out to 1e-18.
 _RATES = np.arange(1, 10) ** 2 / 2
 _ALONG_DIRECTIONS, _ALONG_CORNERS = 0.5, 0.4  # P itself has the remaining tenth
@@ -76,7 +75,7 @@ def _directions(p: Floats, n: int, losses: Floats) -> Directions:
 
 def _mean_field(p: Floats, n: int, corners: Floats, theta: float) -> tuple[Floats, Floats]:
     """Treating the points as independent: each one's chance (m, S) of each corner, and the rates (S, 2)
-    by which the corners multiply a cell's mass."""
+    by which the corners multiply a pair's mass."""
     tilt, total = np.exp(theta * corners), np.exp(theta * corners.mean())
     for _ in range(20):
         chance = softmax(n * p @ (tilt / total - theta * corners).T, axis=1)

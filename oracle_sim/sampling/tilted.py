@@ -12,34 +12,34 @@ and at a ladder of strengths:
 
 from typing import NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.nn import logsumexp
+from jaxtyping import Float, Int
 
 from oracle_sim.backend.lanes import Leaf, keep, put_row
-from oracle_sim.sampling import Draws
 from oracle_sim.sampling.binomial import binomial
 from oracle_sim.sampling.bits import Stream
+from oracle_sim.sampling.protocol import Draws, Sampler
 
 
 class Directions(NamedTuple):
     """D tilted distributions. The first is P."""
 
-    log_share: Leaf  # (D,)
-    log_tilt: Leaf  # (D, m, 2) log q / p
-    mass: Leaf  # (m, D, 3) q at the point's two cells, and at all later points
+    log_share: Float[Leaf, " D"]
+    log_tilt: Float[Leaf, "D m 2"]  # log q / p
+    mass: Float[Leaf, "m D 3"]  # q at the point's two pairs, and at all later points
 
 
 class Corners(NamedTuple):
     """V strengths, and at each point a choice among S corners."""
 
-    log_share: Leaf  # (V,)
-    log_tilt: Leaf  # (V, S, 2) theta times the corner's losses
-    log_prior: Leaf  # (m, V, S)
-    log_later: Leaf  # (m, V) the mean tilt of all later points
-    mass: Leaf  # (m, V, S, 3) the tilted masses, over the plain mass of this and all later points
+    log_share: Float[Leaf, " V"]
+    log_tilt: Float[Leaf, "V S 2"]  # theta times the corner's losses
+    log_prior: Float[Leaf, "m V S"]
+    log_later: Float[Leaf, "m V"]  # the mean tilt of all later points
+    mass: Float[Leaf, "m V S 3"]  # the tilted masses, over the plain mass of this and all later points
 
 
 def _pick(log_weights: Array, uniform: Array) -> Array:
@@ -48,10 +48,10 @@ def _pick(log_weights: Array, uniform: Array) -> Array:
     return (running < uniform * running[-1]).sum(axis=0)
 
 
-class Tilted(eqx.Module):
+class Tilted(Sampler):
     key: Leaf
     n: Leaf
-    order: Leaf  # (m,) the points from heaviest to lightest, which is the order of all arrays here
+    order: Int[Leaf, " m"]  # the points from heaviest to lightest, which is the order of all arrays here
     directions: Directions
     corners: Corners
 

@@ -2,21 +2,29 @@
 
 from dataclasses import dataclass
 
+import jax
 import numpy as np
+from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
-from oracle_sim import checks, theorem
+from oracle_sim import checks, estimators, theorem
 from oracle_sim.backend.engine import Engine
-from oracle_sim.checks import ON_SPHERE, ROUNDING, Floats
+from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
-from oracle_sim.problem import Problem
+from oracle_sim.estimators import Fitter, Samples
+from oracle_sim.problem import Problem, check_problem
 from oracle_sim.problem.distribution import per_pair
-from oracle_sim.problem.kernels import Delta
-from oracle_sim.results.plan import deviation_radius
-from oracle_sim.simulation import request
-from oracle_sim.simulation.preparation import Workbench
+from oracle_sim.simulation import settings
+from oracle_sim.simulation.preparation import Preparation
+from oracle_sim.simulation.settings import Settings
 from oracle_sim.solvers import selection
-from oracle_sim.solvers.protocol import Optimum
+from oracle_sim.solvers.protocol import Limits, Optimum, Solver
+
+# What an Analysis copies from the theorem's record.
+_NUMBERS = (
+    *("empirical_objective", "population_objective", "risk", "oracle", "deviation", "deviation_upper"),
+    *("deviation_at_R", "slack", "slack_fit", "slack_minimizer", "slack_comparator"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +52,16 @@ class Analysis:
     R: float
     S: float
     solver: str
+    estimator: str
     fit: Witness
     best: Witness  # reaches the oracle
     supremum: Witness  # reaches the deviation
     empirical_objective: float
     population_objective: float
+    risk: float
     oracle: float
     deviation: float
+    deviation_upper: float
     deviation_at_R: float
     slack: float
     slack_fit: float
@@ -91,7 +102,7 @@ def _own_comparator(problem: Problem, values: ArrayLike) -> Witness:
     if score.shape != (m,):
         raise InputError(f"comparator has shape {score.shape}. Give its score at each of the {m} points.")
     theta = score
-    if not isinstance(problem.kernel, Delta):
+    if not (problem.separable and problem.kappa == 1):
         checks.whole("the number of points for a comparator's norm", m, 1, 4000)
         features = problem.features
         theta = np.linalg.lstsq(features, score)[0]
@@ -103,6 +114,11 @@ def _own_comparator(problem: Problem, values: ArrayLike) -> Witness:
     return Witness(score, np.where(score < 0, -1, 1), problem.loss(score), float(theta @ theta), True)
 
 
+def fit_one(fitter: Fitter, solver: Solver, samples: Samples, lam: Array) -> Optimum:
+    batch = jax.tree.map(lambda x: x[..., None], samples)
+    return jax.tree.map(lambda x: x[0, ..., 0], fitter.fit(solver, batch, lam[None]))
+
+
 def analyze(
     problem: Problem,
     counts: ArrayLike,
@@ -111,43 +127,71 @@ def analyze(
     *,
     comparator: ArrayLike | None = None,
     epsilon: float | None = None,
-    solver: str = "auto",
-    node_budget: int = request.NODE_BUDGET,
-    device: str = "auto",
+    estimator: settings.Estimators = Settings.estimator,
+    solver: str | type[Solver] = Settings.solver,
+    node_budget: int = Settings.node_budget,
+    device: str = Settings.device,
 ) -> Analysis:
     """Fit, oracle, deviation and slack for the sample with `counts` (m, 2), columns y = -1 and y = +1.
 
     `comparator` gives a score at each point, and is scored even if it lies outside the R-ball.
     """
-    request.check_problem(problem)
+    check_problem(problem)
     table, P = per_pair("counts", counts, problem.distribution.m), problem.distribution.probabilities
     if (table % 1).any():
         raise InputError(
             f"counts has {table[table % 1 > 0][0]:g}, which is not whole. Give numbers of observations."
         )
-    Pn = table / checks.whole("the sum of counts", table.sum(), 1, request.MAX_N)
-    lam, R, choice = request.penalty(lam), request.radius(R), selection.choose(problem, solver)
+    Pn = table / checks.whole("the sum of counts", table.sum(), 1, settings.MAX_N)
+    lam, R, choice = settings.penalty(lam), settings.radius(R), selection.choose(problem, solver)
     own = None if comparator is None else _own_comparator(problem, comparator)
     epsilon = None if epsilon is None else checks.within("epsilon", epsilon, 0, 1e30)
-    S = float(deviation_radius(lam, R))
-    bench = Workbench(
-        problem, choice.name, S, checks.whole("node_budget", node_budget, 1, 10**12), Engine(device)
-    )
+    S, fitted_by = float(theorem.deviation_radius(lam, R)), estimators.as_estimator(estimator)
+    fitter, engine = fitted_by.prepare(problem), Engine(device)
+    prepared = Preparation(problem, choice.solver, Limits(S, settings.node_budget(node_budget)), engine)
 
-    def supremum(radius: float) -> tuple[Optimum, float]:
+    def supremum(radius: float) -> tuple[Optimum, np.float64]:
         """The better side, and a proved upper value."""
-        sides = [bench.minimize(sign * (P - Pn), 0, radius) for sign in (-1, 1)]
-        return min(sides, key=lambda side: float(side.upper)), max(-float(side.lower) for side in sides)
+        sides = [prepared.minimize(sign * (P - Pn), 0, radius) for sign in (-1, 1)]
+        return min(sides, key=lambda side: float(side.upper)), np.max([-side.lower for side in sides])
 
-    def objective(weights: Floats, witness: Witness) -> float:
-        return float((weights * witness.losses).sum() + lam * witness.norm2)
+    def objective(weights: Floats, witness: Witness) -> np.float64:
+        return (weights * witness.losses).sum() + lam * witness.norm2
 
-    fit, oracle = bench.minimize(Pn, lam, lam**-0.5), bench.oracle(lam, R)
-    (at_S, above_S), (at_R, above_R) = supremum(S), supremum(R)
-    deviation, deviation_at_R = abs(float(at_S.upper)), abs(float(at_R.upper))
-    Jn, J, value = float(fit.upper), objective(P, _witness(fit)), float(oracle.upper)
-    eta = float(fit.upper - fit.lower)
-    g, epsilon = own or _witness(oracle), deviation if epsilon is None else epsilon
+    if (
+        estimators.label(fitted_by) == estimators.DEFAULT
+    ):  # by the oracle's program, which saves a compilation
+        fit = prepared.minimize(Pn, lam, lam**-0.5)
+    else:
+        sample = Samples(table.astype(np.int32), Pn, P - Pn)  # type: ignore[arg-type]
+        fit = engine.call(fit_one, fitter, prepared.solver, sample, np.float64(lam))
+    oracle, (at_S, above_S), (at_R, above_R) = prepared.oracle(lam, R), supremum(S), supremum(R)
+    f, g = _witness(fit), _witness(oracle)
+    record = theorem.Replicate(
+        n=table.sum(),
+        lam=lam,
+        R=R,
+        S=S,
+        probabilities=P,
+        counts=table,
+        score=f.score,
+        predictions=f.predictions,
+        norm2=f.norm2,
+        attained=f.attained,
+        risk=(P * f.losses).sum(),
+        empirical_objective=fit.upper,
+        population_objective=objective(P, f),
+        shortfall=(fit.upper - fit.lower) * fitter.exact,
+        exact=fitter.exact,
+        oracle=oracle.upper,
+        oracle_lower=oracle.lower,
+        empirical_oracle=objective(Pn, g),
+        deviation=abs(at_S.upper),
+        deviation_upper=above_S + 0.0,
+        deviation_at_R=abs(at_R.upper),
+        deviation_at_R_upper=above_R,
+    )
+    compared, epsilon = own or g, float(record.deviation) if epsilon is None else epsilon
     return Analysis(
         problem=problem,
         counts=table.astype(np.int64),
@@ -155,23 +199,18 @@ def analyze(
         R=R,
         S=S,
         solver=choice.name,
-        fit=_witness(fit),
-        best=_witness(oracle),
+        estimator=estimators.label(fitted_by),
+        fit=f,
+        best=g,
         supremum=_witness(at_S),
-        empirical_objective=Jn,
-        population_objective=J,
-        oracle=value,
-        deviation=deviation,
-        deviation_at_R=deviation_at_R,
-        slack=theorem.slack(value, deviation, J),
-        **theorem.split(value, deviation, J, Jn, objective(Pn, _witness(oracle))),
-        pitfall=bool(theorem.fails(value, above_R, J)),
-        violation=bool(theorem.fails(value + eta, above_S, J)),
-        gap=float(max(0, eta, value - float(oracle.lower), above_S - deviation, above_R - deviation_at_R)),
-        comparator=g,
-        comparator_objective=objective(P, g),
-        comparator_in_ball=g.norm2 <= R**2 * (1 + ON_SPHERE + ROUNDING),
+        **{name: float(getattr(record, name)) for name in _NUMBERS},
+        pitfall=bool(record.pitfall),
+        violation=bool(record.violation),
+        gap=float(max(0, *record.widths)),
+        comparator=compared,
+        comparator_objective=float(objective(P, compared)),
+        comparator_in_ball=bool(theorem.in_ball(compared.norm2, R)),
         epsilon=epsilon,
-        covered=bool(above_S <= epsilon + ROUNDING),
-        bound=objective(P, g) + 2 * epsilon,
+        covered=not theorem.Threshold(record, epsilon).failure,
+        bound=float(objective(P, compared)) + 2 * epsilon,
     )

@@ -2,130 +2,133 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from oracle_sim import checks
 from oracle_sim.backend.engine import Engine, Span
 from oracle_sim.errors import InputError
-from oracle_sim.results import result
-from oracle_sim.results.plan import Block, Plan, deviation_radius
+from oracle_sim.results.plan import Address, Block, Cell, Part, Plan
 from oracle_sim.results.result import Result
-from oracle_sim.simulation.preparation import Workbench
+from oracle_sim.results.tables import collect
+from oracle_sim.simulation import program
+from oracle_sim.simulation.planning import Planner
+from oracle_sim.simulation.preparation import Preparation
 from oracle_sim.simulation.request import Request
-from oracle_sim.statistics import tally
+from oracle_sim.solvers.protocol import Limits
+from oracle_sim.statistics import own, tally
 from oracle_sim.statistics.tally import Tally
-from oracle_sim.store import folder as storage
+from oracle_sim.store import folder as store
+from oracle_sim.store.blocks import Reader, Writer
 
 # Told how many more replicates were computed, and how many more were found already stored.
 Progress = Callable[[int, int], None]
 
 
 class Execution:
-    def __init__(self, request: Request, device: str, batch_size: int | None, folder: Path | None) -> None:
-        if request.shards > 1 and folder is None:
-            raise InputError(f"shards={request.shards} needs a folder to merge in. Set out.")
-        self.request, self.folder, self.engine = request, folder, Engine(device)
-        self.batch_size = None if batch_size is None else checks.whole("batch_size", batch_size, 1, 2**26)
-        self._stored = storage.stored_plan(folder, request.identity) if folder else None
-        largest = max(deviation_radius(cell.lam, cell.R) for cells in request.grid.values() for cell in cells)
-        self.bench = Workbench(
-            request.problem, request.choice.name, largest, request.node_budget, self.engine
-        )
-        self._arguments: dict[int, Any] = {}
-        self.damaged = 0  # block files that `run` could not read
+    def __init__(self, request: Request) -> None:
+        self.request, self.engine = request, Engine(request.device)
+        limits = Limits(max(cell.S for _, cells in request.groups for cell in cells), request.node_budget)
+        self.prepared = Preparation(request.problem, request.choice.solver, limits, self.engine)
+        self.planner = Planner(request, self.prepared)
+        self.folder: Path | None = None
+        self.reader = Reader([])
+        self._arguments: dict[Address, program.Arguments] = {}
 
     def _bytes_each(self, cells: int) -> float:
         """The working memory of one replicate."""
-        return self.request.choice.bytes + 16 * self.request.problem.distribution.m + 96 * cells
+        return self.request.choice.offer.bytes + 16 * self.request.problem.m + 96 * cells
 
     @property
     def memory(self) -> float:
         """A rough size in bytes of all the arrays held at once, besides Python's and JAX's own."""
-        cells = max(len(cells) for _, cells in self.request.groups())
+        cells = max(len(cells) for _, cells in self.request.groups)
         each = self._bytes_each(cells)
         return 2**25 + self.engine.threads * (min(4096 * each, 2**27) + 4 * 47_000 * cells)
 
-    def plan(self) -> Plan:
-        request = self.request
-        if self._stored is None:
-            return self.bench.plan(request)
-        changeable = ("replicates", "precision", "confidence", "shards")
-        return replace(self._stored, **{name: getattr(request, name) for name in changeable})
+    def plan(self, folder: Path | None = None) -> Plan:
+        """For a run in memory, or in `folder`, which is checked and not yet written to."""
+        if self.request.shards > 1 and folder is None:
+            raise InputError(f"shards={self.request.shards} needs a folder to merge in. Set out.")
+        stored = store.plans_to_grow(folder, self.planner.identity) if folder else []
+        self.folder, self.reader = folder, Reader([folder] if folder else [])
+        return self.planner.plan(stored, self.reader)
 
-    def arguments(self, plan: Plan, number: int) -> Any:
-        """The kernel's sampler, solver and cells for a part. One part's tables are held at a time."""
-        if number not in self._arguments:
-            part = plan.parts[number]
-            sampler = self.bench.sampler(plan.method, part.n, part.S[0], plan.seed)
-            self._arguments = {number: (sampler, self.bench.solver, self.bench.cells(part))}
-        return self._arguments[number]
+    def arguments(self, part: Part) -> program.Arguments:
+        """One part's tables are held at a time."""
+        if part.address not in self._arguments:
+            request, prepared = self.request, self.prepared.up_to(part.S.max())
+            sampler = prepared.sampler(request.method, part.n, part.S[0], request.seed)
+            self._arguments = {
+                part.address: program.Arguments(
+                    sampler, prepared.solver, request.fitter, prepared.cells(part)
+                )
+            }
+        return self._arguments[part.address]
 
-    def tallies(self, plan: Plan, number: int, gaps: list[Span]) -> Iterator[tuple[Span, Tally]]:
+    def tallies(self, plan: Plan, part: Part, gaps: list[Span]) -> Iterator[tuple[Span, Tally]]:
         """The tallies of spans that fill the gaps, in order."""
         if not gaps:
             return
-        part, work = plan.parts[number], sum(stop - start for start, stop in gaps)
-        seconds, searching = self.request.seconds_each(part.cells), self.bench.solver.brackets
+        request, engine, work = self.request, self.engine, sum(stop - start for start, stop in gaps)
+        seconds = request.seconds_each([Cell(*at) for at in zip(part.lam, part.R, strict=True)])
         # A call never crosses a stored block's end, so a batch need not be longer than most blocks.
-        usual = plan.total(part) // (16 if self.folder else self.engine.threads)
-        powers = 2 if plan.method == "rare_event" else 1
-        shape = self.engine.shape(
-            self._bytes_each(len(part.cells)), seconds, searching, usual, self.batch_size, powers
-        )
-        size = self.engine.span_size(shape, seconds, work)
+        usual = plan.total(part) // (16 if self.folder else engine.threads)
+        searching = request.choice.offer.exponential
+        shape = engine.shape(self._bytes_each(len(part.lam)), seconds, searching, usual, request.batch_size)
+        size = engine.span_size(shape, seconds, work)
         spans = ((at, min(at + size, stop)) for start, stop in gaps for at in range(start, stop, size))
-        yield from self.engine.tallies(self.arguments(plan, number), shape, spans)
+        static = program.Static(shape, request.method.powers, request.statistics)
+        for span, sums in engine.over(program.tally_range, self.arguments(part), static, spans):
+            piece = program.finish(sums)
+            own.refuse_invalid(request.statistics, piece, part.n)
+            yield span, piece
 
-    def run(self, config: dict[str, Any], progress: Progress = lambda computed, stored: None) -> Result:
-        plan = self.plan()
+    def run(
+        self, plan: Plan, config: dict[str, Any], progress: Progress = lambda computed, stored: None
+    ) -> Result:
         if self.folder is None:
-            return result.collect(plan, lambda *where: self._in_memory(plan, progress, *where))
-        storage.stored_plan(self.folder, plan.identity)  # another job may have taken it meanwhile
-        storage.write_manifest(self.folder, plan, config, str(self.engine))
-        reader, writer = storage.Reader(plan, [self.folder]), storage.Writer(plan, self.folder)
+            tables, missing = collect(plan, partial(self._in_memory, plan, progress))
+            return Result(plan, *tables, missing)
+        store.add_plan(self.folder, plan, config, str(self.engine))
+        writer = Writer(self.folder)
         try:
-            found = result.collect(plan, lambda *where: self._on_disk(plan, progress, reader, writer, *where))
+            tables, missing = collect(plan, partial(self._on_disk, plan, progress, writer))
         finally:
             writer.save()
-        storage.stored_plan(self.folder, plan.identity)
-        found = storage.Reader(plan, [self.folder]).result() if plan.shards > 1 else reader.noted(found)
-        self.damaged = len(reader.damaged)
+        found = (
+            Reader([self.folder]).result(plan)
+            if plan.shards > 1
+            else self.reader.noted(Result(plan, *tables, missing))
+        )
         return replace(found, folder=self.folder)
 
-    def _in_memory(self, plan: Plan, progress: Progress, number: int, start: int, stop: int) -> Tally | None:
+    def _in_memory(self, plan: Plan, progress: Progress, part: Part, start: int, stop: int) -> Tally | None:
         merged = None
-        for _, piece in self.tallies(plan, number, [(start, stop)]):
+        for _, piece in self.tallies(plan, part, [(start, stop)]):
             merged = tally.merge(merged, piece)
             progress(tally.replicates(piece), 0)
         return merged
 
     def _on_disk(
-        self,
-        plan: Plan,
-        progress: Progress,
-        reader: storage.Reader,
-        writer: storage.Writer,
-        number: int,
-        start: int,
-        stop: int,
+        self, plan: Plan, progress: Progress, writer: Writer, part: Part, start: int, stop: int
     ) -> Tally | None:
         merged: Tally | None = None
         unfinished: dict[int, tuple[Block, Tally | None]] = {}  # by the replicate that each needs next
         for block in plan.blocks(start, stop):
             if block.number % plan.shards == self.request.shard:
-                record = reader.longest(number, block)
+                record = self.reader.longest(part, block)
                 progress(0, tally.replicates(record))
                 if block.start + tally.replicates(record) == block.stop:
                     merged = tally.merge(merged, record)
                 else:
                     unfinished[block.start + tally.replicates(record)] = block, record
         gaps = [(at, block.stop) for at, (block, _) in unfinished.items()]
-        for (first, end), piece in self.tallies(plan, number, gaps):
+        for (first, end), piece in self.tallies(plan, part, gaps):
             block, record = unfinished.pop(first)
             record = tally.merge(record, piece)
             assert record is not None
-            writer.add(number, block, record)
+            writer.add(part, block, record)
             progress(end - first, 0)
             if end < block.stop:
                 unfinished[end] = block, record

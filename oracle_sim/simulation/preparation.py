@@ -1,45 +1,49 @@
-"""Turns a problem into the arguments of the kernel: a solver, oracles, cells and a sampler."""
+"""Turns a problem into the arguments of the compiled programs: a solver, oracles, cells and a sampler."""
 
+import math
 from functools import cache, cached_property
 
 import jax
 import numpy as np
 from jax import Array
+from jaxtyping import Float
 
+from oracle_sim import bounds
 from oracle_sim.backend.engine import Engine
-from oracle_sim.bounds import Ball
+from oracle_sim.bounds import Ball, Bound
 from oracle_sim.checks import Floats
 from oracle_sim.problem import Problem
-from oracle_sim.results.plan import Cell, Part, Plan, deviation_radius
-from oracle_sim.sampling import Sampler, proposal
-from oracle_sim.sampling.exhaustive import exhaustive
-from oracle_sim.sampling.multinomial import multinomial
-from oracle_sim.simulation.request import Request
-from oracle_sim.solvers import selection
-from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+from oracle_sim.results.plan import Address, Cell, Part
+from oracle_sim.sampling.protocol import Method, Sampler
+from oracle_sim.simulation.records import Cells
+from oracle_sim.solvers.protocol import Bracket, Limits, Optimum, Solver
 from oracle_sim.statistics import tally
-from oracle_sim.theorem import Cells
 
 
-def minimize(solver: Solver, weights: Array, lam: Array, radius: Array) -> Optimum:
-    """One lam and radius, for weights (B, m, 2). The result's fields start with B."""
+def minimize(solver: Solver, weights: Float[Array, "B m 2"], lam: Array, radius: Array) -> Optimum:
+    """For one lam and radius. The result's fields start with B."""
     optimum = solver.minimize(weights.transpose(1, 2, 0), lam[None], radius[None])
     return jax.tree.map(lambda x: x[0].T, optimum)
 
 
-class Workbench:
+class Preparation:
     """Prepares each thing when it is first needed, so that reopening a finished run costs nothing."""
 
-    def __init__(
-        self, problem: Problem, solver: str, radius: float, node_budget: int, engine: Engine
-    ) -> None:
-        self.problem, self.engine, self._settings = problem, engine, (solver, radius, node_budget)
+    def __init__(self, problem: Problem, kind: type[Solver], limits: Limits, engine: Engine) -> None:
+        self.problem, self.kind, self.limits, self.engine = problem, kind, limits, engine
         self.population = problem.distribution.probabilities
         self.oracle = cache(lambda lam, R: self.minimize(self.population, lam, R))
+        self._larger = cache(
+            lambda radius: Preparation(problem, kind, limits._replace(radius=radius), engine)
+        )
+
+    def up_to(self, radius: float) -> "Preparation":
+        """One that is ready for balls of this radius."""
+        return self if radius <= self.limits.radius * (1 + 1e-11) else self._larger(radius)
 
     @cached_property
     def solver(self) -> Solver:
-        return selection.prepare(self.problem, *self._settings)
+        return self.kind.prepare(self.problem, self.limits)
 
     @cached_property
     def _on_device(self) -> Solver:
@@ -52,64 +56,45 @@ class Workbench:
         """For one array of weights (m, 2)."""
         return jax.tree.map(lambda x: x[0], self._minimize_each(weights[None], lam, radius))
 
-    def ball(self, S: float) -> Ball:
-        return Ball(self.problem, float(S), self.solver.log_patterns(float(S)))
+    def _log_patterns(self, S: float) -> float:
+        counted = self.up_to(S).solver.log_patterns(S)
+        return self.problem.m * math.log(len(self.problem.loss.corners)) if counted is None else counted
 
-    def part(self, n: int, cells: list[Cell], request: Request | None = None) -> Part:
-        """With the epsilons and outcomes of `request`, if any."""
-        bounds, deltas = (request.bounds.values(), request.deltas) if request else ((), [])
-        at_radius = cache(lambda S: [[b.epsilon(n, delta, self.ball(S)) for delta in deltas] for b in bounds])
-        epsilon = np.array([at_radius(deviation_radius(cell.lam, cell.R)) for cell in cells], float)
+    def epsilon(self, given: list[Bound], deltas: list[float], n: int, cells: list[Cell]) -> Floats:
+        """(cells, bounds, deltas)"""
+
+        @cache
+        def at(S: float) -> list[list[float]]:
+            ball = Ball(self.problem, S, self._log_patterns)
+            return [[bounds.evaluate(bound, n, delta, ball) for delta in deltas] for bound in given]
+
+        return np.array([at(cell.S) for cell in cells], float).reshape(len(cells), len(given), len(deltas))
+
+    def part(
+        self, address: Address, n: int, cells: list[Cell], epsilon: Floats, outcomes: int | None
+    ) -> Part:
+        lam, R = np.array([cell[:2] for cell in cells], float).T
         oracles = [self.oracle(cell.lam, cell.R) for cell in cells]
-        return Part(
-            n,
-            cells,
-            oracle=np.array([oracle.upper for oracle in oracles]),
-            oracle_lower=np.array([oracle.lower for oracle in oracles]),
-            epsilon=epsilon.reshape(len(cells), len(bounds), len(deltas)),
-            outcomes=request.outcomes.get(n) if request else None,
-        )
-
-    def plan(self, request: Request) -> Plan:
-        return Plan(
-            problem=self.problem,
-            identity=request.identity,
-            method=request.method,
-            seed=request.seed,
-            solver=request.choice.name,
-            solver_reason=request.choice.reason,
-            node_budget=request.node_budget,
-            bounds=list(request.bounds),
-            deltas=request.deltas,
-            parts=[self.part(n, cells, request) for n, cells in request.groups()],
-            notes=request.notes,
-            first_block=256 if self.solver.brackets else 1024,
-            replicates=request.replicates,
-            precision=request.precision,
-            confidence=request.confidence,
-            shards=request.shards,
-        )
+        upper, lower = np.array([(oracle.upper, oracle.lower) for oracle in oracles]).T
+        return Part(address, n, lam, R, upper, lower, epsilon.reshape(len(cells), -1), outcomes)
 
     def cells(self, part: Part) -> Cells:
-        losses = [np.column_stack(self.oracle(cell.lam, cell.R).losses).ravel() for cell in part.cells]
+        losses = [
+            np.column_stack(self.oracle(*at).losses).ravel() for at in zip(part.lam, part.R, strict=True)
+        ]
         return Cells(
             np.float64(part.n),
             self.population,
             part.lams,
             part.radii,
             *part.indices,
-            oracle=Bracket(part.oracle_lower[:, None], part.oracle[:, None]),
-            comparator_losses=np.array(losses),
-            epsilon=part.epsilon.reshape(len(losses), -1),
-            deviation_top=np.float64(tally.deviation_top(len(self.population), part.n)),
+            oracle=Bracket(part.oracle_lower, part.oracle),
+            oracle_losses=np.array(losses),
+            epsilon=part.epsilon,
+            deviation_top=np.float64(tally.deviation_top(self.problem.m, part.n)),
         )
 
-    def sampler(self, method: str, n: int, S: float, seed: int) -> Sampler:
-        if method == "exact":
-            return exhaustive(self.population, n)
-        if method == "monte_carlo":
-            return multinomial(self.population, n, seed)
-        losses = proposal.dominant_losses(
-            self.population, lambda w: np.dstack(self._minimize_each(-w, 0, S).losses)
+    def sampler(self, method: Method, n: int, S: float, seed: int) -> Sampler:
+        return method.sampler(
+            self.problem, n, seed, lambda w: np.dstack(self._minimize_each(-w, 0, S).losses)
         )
-        return proposal.tilted(self.population, n, seed, losses, self.problem.loss.corners)

@@ -1,5 +1,6 @@
-"""The simulation's kernel: draw, solve and tally a range of replicates without leaving the device."""
+"""The compiled program: draw, solve and tally a range of replicates without leaving the device."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -7,27 +8,40 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from oracle_sim import theorem
+from oracle_sim.backend.engine import Shape, Sums
 from oracle_sim.backend.lanes import fold, keep, lesser
-from oracle_sim.checks import CLOSED_GAP, ROUNDING
-from oracle_sim.sampling import Sampler
+from oracle_sim.estimators import Fitter
+from oracle_sim.sampling.protocol import Sampler
+from oracle_sim.simulation.records import Cells, Records
 from oracle_sim.solvers.protocol import Solver
+from oracle_sim.statistics import own
+from oracle_sim.statistics.built_in import BUILT_IN
+from oracle_sim.statistics.kinds import Statistic, Terms
 from oracle_sim.statistics.tally import DEVIATION_BINS, NUDGE, SLACK_BINS, SLACK_TOP, Bins, Tally
-from oracle_sim.theorem import Cells
+from oracle_sim.theorem import Replicate
 
 Arrays = dict[str, Array]
 
 
-class Shape(NamedTuple):
+class Arguments(NamedTuple):
+    """They are data, as n, lam and R are, so one compilation serves a sweep."""
+
+    sampler: Sampler
+    solver: Solver
+    fitter: Fitter
+    cells: Cells
+
+
+class Static(NamedTuple):
     """What a compilation is specialized to, besides its arguments' shapes."""
 
-    batch: int  # replicates drawn at once, so that each of the sampler's tables is reused while cached
-    tile: int  # replicates solved at once, so that the solver's arrays stay cached
+    shape: Shape
     powers: int  # of the weights to sum
+    statistics: tuple[Statistic, ...]  # the user's own
 
 
 class _Observed(NamedTuple):
-    """Per-replicate arrays, by the way in which they are tallied."""
+    """Per-replicate arrays, by the way in which they merge."""
 
     counts: Arrays
     sums: Arrays
@@ -46,46 +60,36 @@ def _bins_of(name: str) -> Bins:
     return SLACK_BINS if name == "slack_histogram" else DEVIATION_BINS
 
 
-@jax.jit  # so that finding the shapes and running share one trace
-def _observe(solver: Solver, cells: Cells, counts: Array, live: Array) -> _Observed:
-    outcome = theorem.evaluate(solver, cells, counts, live)
-    oracle, J, deviation = cells.oracle, outcome.population_objective, outcome.deviation
-    epsilon = cells.epsilon[..., None]
-    # Where a bracket straddles a threshold, the replicate counts as a failure, but not as a sure one.
-    failure = deviation.upper[:, None] > keep(epsilon + ROUNDING)
-    exceeded = J[:, None] > keep(oracle.lower[:, None] + 2 * epsilon + ROUNDING)
-    ratio = jnp.where(deviation.upper > ROUNDING, (J - oracle.upper) / deviation.upper, -jnp.inf)
-    observed = _Observed(
-        counts={"replicates": live, "violations": outcome.violation},
-        sums={
-            "weight": live,
-            "attained": outcome.fit.attained,
-            "pitfall": outcome.pitfall.lower,
-            "failure": failure,
-            "inequality_failure": exceeded,
-        },
-        means=outcome.by_lam | outcome.by_radius | outcome.by_cell,
-        leasts={
-            "slack": outcome.by_cell["slack"],
-            "minus_ratio": -ratio,
-            "minus_deviation": -outcome.by_radius["deviation"],
-        },
-        bins={
-            f"{name}_histogram": _bin(x, DEVIATION_BINS, cells.deviation_top)
-            for name, x in outcome.by_radius.items()
-        }
-        | {"slack_histogram": _bin(outcome.by_cell["slack"], SLACK_BINS, SLACK_TOP)},
-    )
-    if solver.brackets:
-        sure = deviation.lower[:, None] > epsilon + ROUNDING
-        observed.counts.update(open_gaps=outcome.gap > CLOSED_GAP, undecided=failure & ~sure)
-        observed.sums.update(
-            possible_pitfall=outcome.pitfall.upper,
-            sure_failure=sure,
-            sure_inequality_failure=J[:, None] > oracle.upper[:, None] + 2 * epsilon + ROUNDING,
-        )
-        observed.leasts.update(minus_gap=-outcome.gap)
-    return observed
+@partial(jax.jit, static_argnums=0)  # so that finding the shapes and running share one trace
+def _observe(
+    statistics: tuple[Statistic, ...],
+    solver: Solver,
+    fitter: Fitter,
+    cells: Cells,
+    counts: Array,
+    live: Array,
+) -> _Observed:
+    def built_in(record: object, *per: str) -> Terms:
+        each = (statistic.terms(record, solver.brackets) for statistic in BUILT_IN if statistic.per in per)
+        return {key: x for terms in each for key, x in terms.items()}
+
+    def of_cell(replicate: Replicate) -> Terms:
+        users = {key: x for statistic in statistics for key, x in own.terms(statistic, replicate).items()}
+        return built_in(replicate, "cell") | users
+
+    records = Records(solver, fitter, cells, counts, live)
+    by_cell, by_threshold = records.replicates(of_cell, lambda x: built_in(x, "threshold"))
+    terms = records.fits(lambda x: built_in(x, "lam")) | records.suprema(lambda x: built_in(x, "S", "R"))
+    terms |= by_cell | by_threshold | {"count/replicates": live, "sum/weight": live}
+
+    def merged_by(kind: str) -> Arrays:
+        return {key.removeprefix(f"{kind}/"): x for key, x in terms.items() if key.startswith(f"{kind}/")}
+
+    bins = {
+        name: _bin(x, _bins_of(name), SLACK_TOP if _bins_of(name) is SLACK_BINS else cells.deviation_top)
+        for name, x in merged_by("histogram").items()
+    }
+    return _Observed(merged_by("count"), merged_by("sum"), merged_by("mean"), merged_by("least"), bins)
 
 
 def _empty(observed: _Observed, powers: int) -> Arrays:
@@ -141,11 +145,10 @@ def _lower(least: Array, where: Array, x: Array, index: Array) -> tuple[Array, A
     return lesser(own, least), lax.cond((own < least).any(), locate, lambda: where)  # records are rare
 
 
-def tally_range(
-    sampler: Sampler, solver: Solver, cells: Cells, start: Array, stop: Array, shape: Shape
-) -> Arrays:
+def tally_range(arguments: Arguments, start: Array, stop: Array, static: Static) -> Arrays:
     """Running sums over replicates start, ..., stop - 1, for `finish`."""
-    batch, tile = shape.batch, shape.tile
+    (batch, tile), sampler = static.shape, arguments.sampler
+    observe = partial(_observe, static.statistics, *arguments[1:])
 
     def one_batch(number: Array, state: Arrays) -> Arrays:
         first = start + number * batch
@@ -160,19 +163,19 @@ def tally_range(
             weights = keep(
                 [
                     jnp.where(live, 1.0 if weight is None else weight, 0.0) ** (k + 1)
-                    for k in range(shape.powers)
+                    for k in range(static.powers)
                 ]
             )
-            return _add(state, _observe(solver, cells, keep(counts), live), index, live, weights)
+            return _add(state, observe(keep(counts), live), index, live, weights)
 
         return lax.fori_loop(0, (jnp.minimum(stop - first, batch) + tile - 1) // tile, one_tile, state)
 
-    counts = jnp.zeros((*cells.population.shape, tile), jnp.int32)
-    observed = jax.eval_shape(_observe, solver, cells, counts, jnp.zeros(tile, bool))
-    return lax.fori_loop(0, (stop - start + batch - 1) // batch, one_batch, _empty(observed, shape.powers))
+    counts = jnp.zeros((*arguments.cells.population.shape, tile), jnp.int32)
+    observed = jax.eval_shape(observe, counts, jnp.zeros(tile, bool))
+    return lax.fori_loop(0, (stop - start + batch - 1) // batch, one_batch, _empty(observed, static.powers))
 
 
-def finish(sums: dict[str, np.ndarray]) -> Tally:
+def finish(sums: Sums) -> Tally:
     """On the host, turn sums around a shift into means and spreads."""
     tally = {key: value for key, value in sums.items() if not key.startswith("shift/")}
     weight = np.maximum(sums["sum/weight"][:, None], 1e-300)

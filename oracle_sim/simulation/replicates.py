@@ -1,54 +1,47 @@
 """Single replicates of a run. None is stored: each is drawn again from its index."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array
 from numpy.typing import NDArray
 
-from oracle_sim import checks, theorem
+from oracle_sim import checks, estimators
 from oracle_sim.backend.engine import Engine
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
+from oracle_sim.estimators import Fitter
 from oracle_sim.problem.distribution import Distribution
-from oracle_sim.results.plan import Cell
+from oracle_sim.results.plan import Address, Cell, Code, Plan
 from oracle_sim.results.result import Result
-from oracle_sim.sampling import Draws, Sampler
 from oracle_sim.sampling.multinomial import multinomial
-from oracle_sim.simulation import request
+from oracle_sim.sampling.protocol import Draws, Sampler
+from oracle_sim.simulation import settings
 from oracle_sim.simulation.analysis import Analysis, analyze
-from oracle_sim.simulation.preparation import Workbench
-from oracle_sim.solvers.protocol import Solver
+from oracle_sim.simulation.preparation import Preparation
+from oracle_sim.simulation.records import Cells, Records
+from oracle_sim.solvers import SOLVERS, selection
+from oracle_sim.solvers.protocol import Limits, Solver
 
 MAX_NUMBERS = 250_000_000
 _NAMED = {"tightest": "slack_min_replicate", "sharpest": "ratio_max_replicate"}
+_VALUES = (
+    *("attained", "deviation", "deviation_at_R", "empirical_objective", "gap", "norm2", "pitfall"),
+    *("population_objective", "predictions", "risk", "score"),
+    *("slack", "slack_comparator", "slack_fit", "slack_minimizer"),
+)
 
 
 def draw(sampler: Sampler, index: Array) -> Draws:
     return sampler.draw(index)
 
 
-def values(solver: Solver, cells: theorem.Cells, counts: Array, live: Array) -> dict[str, Array]:
+def values(solver: Solver, fitter: Fitter, cells: Cells, counts: Array, live: Array) -> dict[str, Array]:
     """Everything about the first cell, with the replicates first."""
-    outcome = theorem.evaluate(solver, cells, counts, live)
-    found = (
-        outcome.by_lam
-        | outcome.by_cell
-        | {
-            "deviation": outcome.deviation.lower,
-            "deviation_at_R": outcome.by_radius["deviation"][cells.R_index],
-            "pitfall": outcome.pitfall.lower,
-            "attained": outcome.fit.attained,
-            "norm2": outcome.fit.norm2,
-            "gap": outcome.gap,
-            "score": outcome.fit.score,
-            "predictions": jnp.where(outcome.fit.negative, -1, 1).astype(jnp.int8),
-        }
-    )
+    records = Records(solver, fitter, cells, counts, live)
+    found, _ = records.replicates(lambda r: {name: getattr(r, name) for name in _VALUES}, lambda _: {})
     return {name: x[0].T for name, x in found.items()}
 
 
@@ -83,10 +76,10 @@ def sample(
     device: str = "auto",
 ) -> NDArray[np.int64]:
     """The counts (replicates, m, 2) that `simulate` draws, from replicate `start` on."""
-    replicates, m = checks.whole("replicates", replicates, 1, request.MAX_REPLICATES), distribution.m
+    replicates, m = checks.whole("replicates", replicates, 1, settings.MAX_REPLICATES), distribution.m
     _fits_in_memory(replicates, 2 * m)
     index = checks.whole("start", start, 0, 2**62) + np.arange(replicates)
-    sampler = multinomial(distribution.probabilities, request.sample_size(n), request.seed_value(seed))
+    sampler = multinomial(distribution.probabilities, settings.sample_size(n), settings.seed(seed))
     counts, done = np.empty((replicates, m, 2), np.int64), 0
     for wanted, draws in _batches(Engine(device), sampler, index, 4096 if m <= 256 else 64):
         counts[done : done + wanted] = draws.counts[..., :wanted].transpose(2, 0, 1)
@@ -105,10 +98,10 @@ class Replicates:
     predictions: NDArray[np.int8]  # (rows, m)
 
 
-def _indices(row: Any, replicates: Any) -> np.ndarray:
+def _indices(row: pd.Series, replicates: object) -> np.ndarray:
     index = [
         row[_NAMED[x]] if isinstance(x, str) and x in _NAMED else x
-        for x in checks.listed("replicate", replicates)
+        for x in checks.listed("replicate", replicates, MAX_NUMBERS)
     ]
     return np.array(
         [
@@ -118,38 +111,61 @@ def _indices(row: Any, replicates: Any) -> np.ndarray:
     )
 
 
+def _code(plan: Plan) -> Code:
+    if plan.code:
+        return plan.code
+    for kind, name, known in (
+        ("solver", plan.solver, SOLVERS),
+        ("estimator", plan.estimator.label, estimators.ESTIMATORS),
+    ):
+        if name not in known:
+            raise InputError(
+                f"the {kind} {name} is a user's own, which a run folder cannot hold. Call simulate with it "
+                "and the same out, and use that result."
+            )
+    return Code(selection.choose(plan.problem, plan.solver), estimators.as_estimator(plan.estimator.label))
+
+
 def _redraw(
-    result: Result, row: Any, index: np.ndarray, size: int, device: str
-) -> tuple[Workbench, Iterator[tuple[int, Draws]]]:
-    plan = result.plan
-    bench = Workbench(result.problem, plan.solver, row.S, plan.node_budget, Engine(device))
-    return bench, _batches(
-        bench.engine, bench.sampler(plan.method, int(row.n), row.S, plan.seed), index, size
-    )
+    plan: Plan, code: Code, row: pd.Series, index: np.ndarray, size: int, device: str
+) -> tuple[Preparation, Iterator[tuple[int, Draws]]]:
+    prepared = Preparation(plan.problem, code.choice.solver, Limits(row.S, plan.node_budget), Engine(device))
+    sampler = prepared.sampler(plan.method, int(row.n), row.S, plan.seed)
+    return prepared, _batches(prepared.engine, sampler, index, size)
 
 
-def _cell_values(result: Result, row: Any, replicates: Any, device: str) -> Iterator[dict[str, np.ndarray]]:
+def _cell_values(
+    result: Result, row: pd.Series, replicates: object, device: str
+) -> Iterator[dict[str, np.ndarray]]:
     index = np.arange(row.replicates) if replicates is None else _indices(row, replicates)
-    size = 256 if result.problem.distribution.m <= 4096 else 16
-    bench, batches = _redraw(result, row, index, size, device)
-    part = bench.part(int(row.n), [Cell(row.lam, row.R, row.lam_schedule, row.R_schedule)])
-    solver, cells = bench.engine.put((bench.solver, bench.cells(part)))
+    size, code = 256 if result.problem.m <= 4096 else 16, _code(result.plan)
+    prepared, batches = _redraw(result.plan, code, row, index, size, device)
+    part = prepared.part(Address("", 0), int(row.n), [Cell(row.lam, row.R)], np.zeros(0), None)
+    arguments = prepared.engine.put(
+        (prepared.solver, code.estimator.prepare(result.problem), prepared.cells(part))
+    )
     for number, (wanted, draws) in enumerate(batches):
         live = np.arange(size) < wanted
         found = {name: np.full(size, row[name]) for name in ("n", "lam", "R", "oracle")}
         found["replicate"] = index[number * size : (number + 1) * size]
-        found |= bench.engine.call(values, solver, cells, draws.counts, live)
+        computed = prepared.engine.call(values, *arguments, draws.counts, live)
+        found |= {name: np.asarray(x) for name, x in computed.items()}
         found["weight"] = 1.0 * live if draws.weight is None else np.asarray(draws.weight)
         found["counts"] = np.transpose(draws.counts, (2, 0, 1))
         yield {name: x[:wanted] for name, x in found.items()}
 
 
-def per_replicate(result: Result, replicates: Any = None, *, device: str = "auto", **cell: Any) -> Replicates:
+def per_replicate(
+    result: Result, replicates: object = None, *, device: str = "auto", **cell: object
+) -> Replicates:
     """The values of the `replicates` (indices; by default all) in the cells chosen by n, lam and R."""
     m, summary = result.problem.distribution.m, result.select(**cell).summary
     rows = [row for _, row in summary.iterrows()]
-    each = len(replicates) if isinstance(replicates, Sized) and not isinstance(replicates, str) else 1
-    check_size(int(summary.replicates.sum()) if replicates is None else len(rows) * each, m)
+    if replicates is None:
+        check_size(int(summary.replicates.sum()), m)
+    else:
+        most = MAX_NUMBERS // ((4 * m + 16) * max(len(rows), 1))
+        replicates = checks.listed("replicates", replicates, most, "Ask for fewer at a time.")
     pieces = [piece for row in rows for piece in _cell_values(result, row, replicates, device)]
     columns = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
     counts, scores, predictions = (columns.pop(name) for name in ("counts", "score", "predictions"))
@@ -157,7 +173,7 @@ def per_replicate(result: Result, replicates: Any = None, *, device: str = "auto
 
 
 def analyze_replicate(
-    result: Result, replicate: int | str = "tightest", *, device: str = "auto", **cell: Any
+    result: Result, replicate: int | str = "tightest", *, device: str = "auto", **cell: object
 ) -> Analysis:
     """One replicate by its index, or the "tightest" (least slack) or "sharpest" (largest ratio).
 
@@ -176,14 +192,16 @@ def analyze_replicate(
         else summary.sort_values("slack_min")
     )
     row = row.iloc[0]
-    _, batches = _redraw(result, row, _indices(row, replicate), 16, device)
+    code = _code(plan)
+    _, batches = _redraw(plan, code, row, _indices(row, replicate), 16, device)
     counts = next(batches)[1].counts[..., 0]
     return analyze(
         result.problem,
         counts,
         row.lam,
         row.R,
-        solver=plan.solver,
+        estimator=code.estimator,
+        solver=code.choice.solver,
         node_budget=plan.node_budget,
         device=device,
     )

@@ -1,15 +1,16 @@
 """lam and R as functions of n."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from oracle_sim import checks
+from oracle_sim import checks, naming
 from oracle_sim.errors import InputError
+from oracle_sim.results.plan import CONSTANT
 
-CONSTANT = "constant"
-_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?(?:/[1-9]\d*)?"
+_NUMBER = r"[+-]?(?:\d{1,400}(?:\.\d{0,400})?|\.\d{1,400})(?:e[+-]?\d{1,3})?(?:/[1-9]\d{0,99})?"
 _POWER = re.compile(rf"(?:({_NUMBER})\*)?n(?:(?:\^|\*\*)\(?({_NUMBER})\)?)?")
 
 
@@ -36,7 +37,7 @@ def parse_number(text: str) -> float | None:
     if not re.fullmatch(_NUMBER, text.strip().lower()):
         return None
     top, _, bottom = text.partition("/")
-    return float(Fraction(top.strip()) / int(bottom)) if bottom else float(top)
+    return float(Fraction(top.strip()) / int(bottom)) if bottom and math.isfinite(float(top)) else float(top)
 
 
 def as_schedule(name: str, value: object) -> tuple[str, Callable[[int], object]]:
@@ -45,11 +46,12 @@ def as_schedule(name: str, value: object) -> tuple[str, Callable[[int], object]]
         match = _POWER.fullmatch(value.replace(" ", "").lower())
         if not match:
             raise InputError(
-                f"{name}={value!r} is not understood. Give a number, or a law such as 0.5*n**-0.5."
+                f"{name}={value!r:.60} is not understood. Give a number, or a law such as 0.5*n**-0.5."
             )
         value = Power(*(checks.number(name, parse_number(text or "1")) for text in match.groups()))
     if isinstance(value, Power):
         return str(value), value
     if callable(value):
-        return getattr(value, "__name__", "function").strip("<>"), value
+        label = naming.function_name(value, "function")
+        return label + " (own)" * (label == CONSTANT), value
     return CONSTANT, lambda n: value

@@ -1,1 +1,11 @@
-"""Exact or certified optimization over an RKHS ball: `protocol` is the contract, `selection` the entry."""
+"""The optimum over an RKHS ball, exact or certified."""
+
+from oracle_sim.solvers.branch_and_bound import BranchAndBound
+from oracle_sim.solvers.catalogue import Catalogue
+from oracle_sim.solvers.diagonal import Diagonal
+from oracle_sim.solvers.protocol import Bracket, Declined, Limits, Offer, Optimum, PlainSolver, Solver
+
+__all__ = ["SOLVERS", "Bracket", "Declined", "Limits", "Offer", "Optimum", "PlainSolver", "Solver"]
+
+# In order of preference.
+SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (Diagonal, Catalogue, BranchAndBound)}

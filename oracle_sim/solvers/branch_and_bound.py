@@ -10,11 +10,11 @@ from jax import Array
 from oracle_sim.backend.lanes import fold
 from oracle_sim.checks import ON_SPHERE
 from oracle_sim.problem import Problem
-from oracle_sim.problem.losses import Margin, PiecewiseLinear
-from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
 from oracle_sim.solvers.relaxation import Geometry
 from oracle_sim.solvers.search import Found, Space, Tasks, search
 
+MAX_POINTS = 48
 # The margin loss is searched as a piecewise-linear one that jumps within this share of the margin.
 # No score is taken from inside a jump, which keeps the middle state open.
 _SLIVER = 1e-9
@@ -23,24 +23,38 @@ _SLIVER = 1e-9
 class BranchAndBound(Solver):
     space: Space
     stepped: bool = eqx.field(static=True)  # margin loss
-    brackets = True
+    budgeted = True
 
     @classmethod
-    def prepare(cls, problem: Problem, node_budget: int) -> "BranchAndBound":
+    def offer(cls, problem: Problem, asked: bool) -> Offer | Declined:
+        m = problem.m
+        if problem.loss.pieces is None and not problem.loss.threshold:
+            return Declined("branch-and-bound serves piecewise-linear and margin loss only")
+        if m > MAX_POINTS:
+            return Declined(f"branch-and-bound takes at most {MAX_POINTS} points", too_large=True)
+        # Fitted to the Gaussian kernel on points in the plane: the search doubles with every 3.3 points,
+        # and is a few times longer where the matrix is nearly singular.
+        steps = 7 * 2 ** (0.3 * min(m, 4 * problem.rank + 4))
+        spectrum = np.linalg.eigvalsh(problem.gram)
+        steps *= 4 if problem.strictly_positive and spectrum[0] < 1e-8 * spectrum[-1] else 1
+        seconds = steps * 1e-8 * (m + 1) * (m / 4 + 9)
+        return Offer("no closed form or small catalogue exists", seconds, 64 * m + m**2, exponential=True)
+
+    @classmethod
+    def prepare(cls, problem: Problem, limits: Limits) -> "BranchAndBound":
         loss = problem.loss
-        if isinstance(loss, Margin):
-            knots = loss.margin * np.array([-1, _SLIVER - 1, 1 - _SLIVER, 1])
-            across = knots[[1, 0, 3, 2]]
+        if loss.pieces:
+            knots = across = loss.pieces.score_knots
         else:
-            assert isinstance(loss, PiecewiseLinear)
-            knots = across = loss.score_knots
+            knots = np.multiply(loss.threshold or 0, [-1, _SLIVER - 1, 1 - _SLIVER, 1])
+            across = knots[[1, 0, 3, 2]]
         features = problem.features
         m, rank = features.shape
         # Zero columns round the rank up, so that similar problems share one compilation.
         features = np.pad(features, [(0, 0), (0, min(m, max(8, rank + -rank % 4)) - rank)])
         geometry = Geometry(features, features @ features.T, np.linalg.norm(features, axis=1, keepdims=True))
-        space = Space(geometry, knots, across, loss(knots), np.float64(node_budget))
-        return cls(space, isinstance(loss, Margin))
+        space = Space(geometry, knots, across, loss(knots), np.float64(limits.node_budget))
+        return cls(space, loss.jumps)
 
     def _witness(self, score: Array, norm2: Array, r: Array) -> tuple[Array, Array, Array]:
         if not self.stepped:
@@ -97,11 +111,17 @@ class BranchAndBound(Solver):
             found.lower, found.upper, fold(found.theta**2), attained, score, negative, self._losses(score)
         )
 
-    def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
+    def minimize(self, weights: Weights, lam: Grid, radius: Grid) -> Optimum:
         return self._optimum(self._search(_per(lam, weights), lam, radius, jnp.zeros(len(lam), bool)))
 
-    def fit_and_deviation(
-        self, frequencies: Array, lam: Array, discrepancy: Array, radii: Array
+    def supremum(self, discrepancy: Weights, radii: Grid) -> Bracket:
+        found = self._search(
+            _per(radii, discrepancy), jnp.zeros_like(radii), radii, jnp.ones(len(radii), bool)
+        )
+        return Bracket(jnp.abs(found.upper), jnp.abs(found.lower))
+
+    def fit_and_supremum(
+        self, frequencies: Weights, lam: Grid, discrepancy: Weights, radii: Grid
     ) -> tuple[Optimum, Bracket]:
         # One search serves both, so there is one loop to compile and one tail of idle lanes.
         fits = len(lam)
@@ -113,10 +133,6 @@ class BranchAndBound(Solver):
         )
         fit = self._optimum(Found(*(x[..., :fits, :] for x in found)))
         return fit, Bracket(jnp.abs(found.upper[fits:]), jnp.abs(found.lower[fits:]))
-
-    def log_patterns(self, radius: float) -> float:
-        corners = len(np.unique(self.space.losses, axis=0))
-        return len(self.space.geometry.features) * math.log(corners) if radius > 0 else 0.0
 
 
 def _per(values: Array, weights: Array) -> Array:

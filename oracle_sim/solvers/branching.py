@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Bool, Float
 
 from oracle_sim.backend.lanes import first_largest, greater, keep, lesser
 from oracle_sim.solvers.relaxation import Envelope, Geometry, Step, Terms
@@ -33,9 +34,11 @@ def narrow(geometry: Geometry, hull: Envelope, step: Step, incumbent: Array) -> 
 
 
 class Cut(NamedTuple):
-    merit: Array  # (L,) positive if splitting can raise the bound; negative if nothing is left to split
-    point: Array  # (m, L) a mask with one point a lane
-    knot: Array  # (m, L)
+    merit: Float[
+        Array, " L"
+    ]  # positive if splitting can raise the bound; negative if nothing is left to split
+    point: Bool[Array, "m L"]  # a mask with one point a lane
+    knot: Float[Array, "m L"]
 
 
 def choose_cut(terms: Terms, hull: Envelope, step: Step, score: Array, left: Array, right: Array) -> Cut:

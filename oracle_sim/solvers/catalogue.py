@@ -9,43 +9,78 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jaxtyping import Bool, Float
 
 from oracle_sim.backend.lanes import Leaf, fold, greater, keep, lesser
 from oracle_sim.checks import ON_SPHERE, ROUNDING
+from oracle_sim.errors import InputError
 from oracle_sim.problem import Problem
-from oracle_sim.problem.kernels import Polynomial
-from oracle_sim.problem.losses import Margin
 from oracle_sim.solvers import patterns
-from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
 
-MAX_PATTERNS = 200_000
+MAX_PATTERNS, MAX_POINTS = 200_000, 500
+# Listing takes about one small quadratic program for each pattern of each prefix of the points.
+_MAX_PROGRAMS = 1_000_000
 _TILE = 64
 
 
-class Catalogue(Solver):
-    """Patterns in the order of the tie rule, padded to whole tiles with ones that no ball admits."""
+def _most_patterns(problem: Problem, m: int) -> int:
+    """The patterns that m points in general position have, at any norm: faces of a hyperplane arrangement."""
+    if problem.loss.ignores_scale:
+        return 1 + 2 * sum(math.comb(m - 1, i) for i in range(problem.rank))
+    return sum(math.comb(m, i) * 2**i for i in range(problem.rank + 1))
 
-    losses: Leaf  # (N, m, 2)
-    norm2: Leaf  # (N,)
-    entry: Leaf  # (N,) the least squared radius whose ball has the pattern
-    reached: Leaf  # (N,)
-    score: Leaf  # (N, m)
-    negative: Leaf  # (N, m)
+
+def _listed(problem: Problem, radius: float) -> patterns.Patterns:
+    try:
+        if margin := problem.loss.threshold:
+            return patterns.margin_patterns(
+                problem.features, margin, radius, problem.rank == problem.m, MAX_PATTERNS
+            )
+        return patterns.sign_patterns(problem.span, MAX_PATTERNS)
+    except patterns.TooManyPatterns:
+        raise InputError(
+            f"the ball of radius {radius:.4g} has more than {MAX_PATTERNS:,} patterns, the catalogue's "
+            "limit. Use solver=auto, a smaller R or a larger lam."
+        ) from None
+
+
+class Catalogue(Solver):
+    """N patterns in the order of the tie rule, padded to whole tiles with ones that no ball admits."""
+
+    losses: Float[Leaf, "N m 2"]
+    norm2: Float[Leaf, " N"]
+    entry: Float[Leaf, " N"]  # the least squared radius whose ball has the pattern
+    reached: Bool[Leaf, " N"]
+    score: Float[Leaf, "N m"]
+    negative: Bool[Leaf, "N m"]
+    brackets = False
 
     @classmethod
-    def prepare(cls, problem: Problem, radius: float) -> "Catalogue":
-        """All patterns in the ball of `radius`."""
-        points, loss = problem.distribution.points, problem.loss
-        if isinstance(loss, Margin):
-            features, full_rank = problem.features, problem.rank == len(points)
-            found = patterns.margin_patterns(features, loss.margin, radius, full_rank, MAX_PATTERNS)
-            losses = loss(found.states * loss.margin)
-            negative = found.score < -ROUNDING * loss.margin
-        else:
-            if isinstance(problem.kernel, Polynomial) and problem.kernel.offset > 0:
-                patterns.refuse_tight_clusters(points, problem.kernel.degree)
-            found = patterns.sign_patterns(problem.kernel.span(points), MAX_PATTERNS)
-            losses, negative = loss(found.states), found.states < 0
+    def offer(cls, problem: Problem, asked: bool) -> Offer | Declined:
+        m = problem.m
+        if not problem.loss.jumps:
+            return Declined("the catalogue serves zero-one and margin loss only")
+        if m > MAX_POINTS:
+            return Declined(f"the catalogue takes at most {MAX_POINTS} points", too_large=True)
+        fits, programs = 0, 0
+        while fits < m:
+            programs += (count := _most_patterns(problem, fits + 1))
+            if count > MAX_PATTERNS or programs > _MAX_PROGRAMS:
+                break
+            fits += 1
+        if fits < m and not asked:  # if asked, it tries: a small ball may hold few patterns
+            return Declined(
+                f"at rank {problem.rank} the catalogue takes at most {fits} points", too_large=True
+            )
+        count = min(_most_patterns(problem, m), MAX_PATTERNS)
+        return Offer(f"at most {count:,} loss vectors are achievable", 1e-10 * count * (m + 8), 600 + 48 * m)
+
+    @classmethod
+    def prepare(cls, problem: Problem, limits: Limits) -> "Catalogue":
+        found, margin = _listed(problem, limits.radius), problem.loss.threshold
+        losses = problem.loss(found.states * (margin or 1))
+        negative = found.score < -ROUNDING * margin if margin else found.states < 0
         # A norm that is only approached must lie strictly inside the sphere.
         entry = np.where(found.reached, found.norm2 / (1 + ON_SPHERE), found.norm2 / (1 - ON_SPHERE) + 1e-300)
         norms = np.unique(found.norm2)
@@ -97,12 +132,10 @@ class Catalogue(Solver):
             least, least, self.norm2[first], self.reached[first], score, negative, (losses[0], losses[1])
         )
 
-    def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
+    def minimize(self, weights: Weights, lam: Grid, radius: Grid) -> Optimum:
         return self._first_best(weights, lam, self.entry <= radius[:, None] ** 2)
 
-    def fit_and_deviation(
-        self, frequencies: Array, lam: Array, discrepancy: Array, radii: Array
-    ) -> tuple[Optimum, Bracket]:
+    def supremum(self, discrepancy: Weights, radii: Grid) -> Bracket:
         admitted = keep(self.entry <= radii[:, None] ** 2)
 
         def higher(tile: Array, top: Array) -> Array:
@@ -119,7 +152,7 @@ class Catalogue(Solver):
             return greater(top, lax.cond((inside == inside[:, :1]).all(), whole, by_ball))
 
         top = lax.fori_loop(0, self._tiles(admitted), higher, jnp.zeros((len(radii), discrepancy.shape[-1])))
-        return self.minimize(frequencies, lam, lam**-0.5), Bracket(top, top)
+        return Bracket(top, top)
 
     def log_patterns(self, radius: float) -> float:
         return math.log(np.count_nonzero(self.entry <= radius**2))

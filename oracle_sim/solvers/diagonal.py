@@ -16,19 +16,46 @@ from scipy.special import gammaln, logsumexp
 
 from oracle_sim.backend.lanes import fold, greater, keep, lesser
 from oracle_sim.checks import ON_SPHERE, ROUNDING
-from oracle_sim.solvers.protocol import Bracket, Optimum, Solver
+from oracle_sim.problem import Problem
+from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
+
+_MOST_RANKED = 500  # points whose Gram matrix is factored just to learn its rank
 
 
 def _prefers_negative(weights: Array) -> Array:
     return weights[:, 0] > weights[:, 1] + ROUNDING
 
 
-class FreeSigns(Solver):
+class Diagonal(Solver):
+    brackets = False
+
+    @classmethod
+    def offer(cls, problem: Problem, asked: bool) -> Offer | Declined:
+        m, loss = problem.m, problem.loss
+        if loss.ignores_scale:
+            if not (problem.strictly_positive or (m <= _MOST_RANKED and problem.rank == m)):
+                return Declined("a closed form under zero-one loss needs a Gram matrix of full rank")
+            reason = "the Gram matrix has full rank, so every pattern of signs is achievable"
+        elif (loss.threshold or loss.ramp_margin) and problem.separable:
+            reason = "the Gram matrix is diagonal, so the problem separates by point"
+        else:
+            return Declined("a closed form needs the delta kernel or one point, and margin or ramp loss")
+        return Offer(reason, 2e-8 + 2e-9 * m, 32 * m)
+
+    @classmethod
+    def prepare(cls, problem: Problem, limits: Limits) -> Solver:
+        loss = problem.loss
+        if margin := loss.threshold or loss.ramp_margin:
+            return (BestPoints if loss.jumps else WaterFilling)(
+                margin, (margin / problem.kappa) ** 2, problem.m
+            )
+        return FreeSigns()
+
+
+class FreeSigns(Diagonal):
     """Zero-one loss with full rank: every ball of positive radius has every pattern of signs."""
 
-    m: int = eqx.field(static=True)
-
-    def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
+    def minimize(self, weights: Weights, lam: Grid, radius: Grid) -> Optimum:
         negative = _prefers_negative(weights) & (radius > 0)[:, None, None]
         value = fold(jnp.where(negative, weights[:, 1], weights[:, 0]), axis=1)
         attained = ~fold(negative, axis=1, op=jnp.logical_or)
@@ -37,18 +64,16 @@ class FreeSigns(Solver):
             value, value, jnp.zeros_like(value), attained, jnp.zeros(negative.shape), negative, losses
         )
 
-    def fit_and_deviation(
-        self, frequencies: Array, lam: Array, discrepancy: Array, radii: Array
-    ) -> tuple[Optimum, Bracket]:
+    def fit(self, frequencies: Weights, lam: Grid) -> Optimum:
+        return self.minimize(frequencies, lam, jnp.ones_like(lam))
+
+    def supremum(self, discrepancy: Weights, radii: Grid) -> Bracket:
         anywhere = fold(jnp.abs(discrepancy[:, 1] - discrepancy[:, 0])) / 2
         deviation = jnp.where(radii[:, None] > 0, anywhere, jnp.abs(fold(discrepancy[:, 0])))
-        return self.minimize(frequencies, lam, jnp.ones_like(lam)), Bracket(deviation, deviation)
-
-    def log_patterns(self, radius: float) -> float:
-        return self.m * math.log(2) if radius > 0 else 0.0
+        return Bracket(deviation, deviation)
 
 
-class _Separable(Solver):
+class _Separable(Diagonal):
     """Scores are +-margin u_j with u in [0, 1]^m, and the ball is |u|^2 <= capacity."""
 
     margin: float
@@ -73,16 +98,17 @@ class _Separable(Solver):
         losses = (jnp.where(side, 1 - u, 1.0), jnp.where(side, 1.0, 1 - u))
         return Optimum(value, value, norm2, jnp.ones_like(value, bool), score, score < 0, losses)
 
-    def minimize(self, weights: Array, lam: Array, radius: Array) -> Optimum:
+    def minimize(self, weights: Weights, lam: Grid, radius: Grid) -> Optimum:
         return self._optimum(weights, lam, (radius**2 / self.cost)[:, None, None])
 
-    def fit_and_deviation(
-        self, frequencies: Array, lam: Array, discrepancy: Array, radii: Array
-    ) -> tuple[Optimum, Bracket]:
+    def fit(self, frequencies: Weights, lam: Grid) -> Optimum:
+        return self._optimum(frequencies, lam, None)
+
+    def supremum(self, discrepancy: Weights, radii: Grid) -> Bracket:
         minus, plus = discrepancy[:, 0], discrepancy[:, 1]
         signs = keep([greater(greater(minus, plus), 0.0), greater(-lesser(minus, plus), 0.0)])
         deviation = keep(greater(*(self._best_gains(gains, radii**2 / self.cost) for gains in signs)))
-        return self._optimum(frequencies, lam, None), Bracket(deviation, deviation)
+        return Bracket(deviation, deviation)
 
 
 class WaterFilling(_Separable):
@@ -112,9 +138,6 @@ class WaterFilling(_Separable):
             return lax.cond((capacity > 1) & (capacity < self.m), binding, simple, state, capacity)
 
         return lax.scan(one_ball, dry, capacities)[1]  # each ball starts from the last one's level
-
-    def log_patterns(self, radius: float) -> float:
-        return self.m * math.log(3) if radius > 0 else 0.0
 
 
 # The squared level, how many gains lie above it, and the sum of squares of the others; each (B,).

@@ -7,22 +7,22 @@ follows the number of patterns and not 3^m. States are -1, 0 and +1.
 from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float
 from scipy.optimize import lsq_linear, nnls
-from scipy.spatial.distance import cdist
 
-from oracle_sim.checks import ON_SPHERE, Floats, Mask
+from oracle_sim.checks import ON_SPHERE, THINNEST_CONE, Floats
 from oracle_sim.errors import InputError
 
-# A cone of scores thinner than the first angle is a rounding artefact, and one wider than the second is
-# real. In between, floats cannot tell, and the problem is refused.
-_ARTEFACT, _REAL = 1e-13, 1e-11
+# A cone of scores wider than this is real. From there down to THINNEST_CONE floats cannot tell, and the
+# problem is refused.
+_REAL = 1e-11
 
 
 class Patterns(NamedTuple):
-    states: Floats  # (N, m)
-    norm2: Floats  # (N,) the infimum of the squared norm
-    reached: Mask  # (N,) whether a score with the pattern has that norm
-    score: Floats  # (N, m) that score, or the limit
+    states: Float[np.ndarray, "N m"]
+    norm2: Float[np.ndarray, " N"]  # the infimum of the squared norm
+    reached: Bool[np.ndarray, " N"]  # whether a score with the pattern has that norm
+    score: Float[np.ndarray, "N m"]  # that score, or the limit
 
 
 class TooManyPatterns(Exception):
@@ -51,7 +51,7 @@ def least_norm(rows: Floats, floors: Floats, radius: float = np.inf) -> Floats |
         pull, gain = rows.T @ multipliers, floors @ multipliers
         # Weak duality: every feasible theta has |theta| >= gain / |pull|.
         thinness, rounding = np.linalg.norm(pull) / multipliers.sum(), _REAL * (np.abs(floors) @ multipliers)
-        if gain > rounding and (thinness <= _ARTEFACT or gain > 2 * radius * np.linalg.norm(pull)):
+        if gain > rounding and (thinness <= THINNEST_CONE or gain > 2 * radius * np.linalg.norm(pull)):
             return None
         if gain > rounding and thinness < _REAL:
             continue
@@ -66,17 +66,6 @@ def least_norm(rows: Floats, floors: Floats, radius: float = np.inf) -> Floats |
         "the points are too close to degenerate to list their patterns reliably. "
         "Rescale them, or use a kernel of lower degree or bandwidth."
     )
-
-
-def refuse_tight_clusters(points: Floats, degree: int) -> None:
-    """A polynomial that changes sign between a point and its neighbours lies in a cone about as thin as the
-    product of their relative distances. One below `_ARTEFACT` would be dropped unseen."""
-    distances = np.sort(cdist(points, points), axis=1)
-    if (distances[:, 1 : degree + 1] / (distances.max() or 1)).prod(axis=1).min() < _ARTEFACT:
-        raise InputError(
-            f"some points are too close together, next to their range, for a polynomial of degree {degree}. "
-            "Rescale them, such as by a logarithm, or lower the degree."
-        )
 
 
 def sign_patterns(span: Floats, limit: int) -> Patterns:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Bool, Float
 
 from oracle_sim.backend.lanes import Leaf, apply, fold, greater, keep, lesser
 
@@ -24,9 +25,9 @@ _LEAST_PENALTY, _MOST_PENALTY, _LEAP_PENALTY = 5e-14, 1e5, 1e10
 
 
 class Geometry(NamedTuple):
-    features: Leaf  # (m, rank), with K = features features'
-    gram: Leaf  # (m, m)
-    kappa: Leaf  # (m, 1), sqrt(K_jj)
+    features: Float[Leaf, "m rank"]  # with K = features features'
+    gram: Float[Leaf, "m m"]
+    kappa: Float[Leaf, "m 1"]  # sqrt(K_jj)
 
 
 class Terms(NamedTuple):
@@ -127,13 +128,13 @@ def _solve(geometry: Geometry, free: Array, first: Array, second: Array) -> tupl
 
 
 class Step(NamedTuple):
-    alpha: Array  # (m, L)
-    blocked: Array  # (L,) a multiplier met a kink before the step's end
-    floor: Array  # (m, L) min_t psi_j(t) + alpha_j t
-    bound: Array  # (L,) the lower bound at alpha
-    mu: Array  # (L,) the mu that is best for alpha
-    centre: Array  # (m, L) the score K alpha / (2 mu)
-    theta: Array  # (rank, L) the minimizer on the face, which may leave the ball
+    alpha: Float[Array, "m L"]
+    blocked: Bool[Array, " L"]  # a multiplier met a kink before the step's end
+    floor: Float[Array, "m L"]  # min_t psi_j(t) + alpha_j t
+    bound: Float[Array, " L"]  # the lower bound at alpha
+    mu: Float[Array, " L"]  # the mu that is best for alpha
+    centre: Float[Array, "m L"]  # the score K alpha / (2 mu)
+    theta: Float[Array, "rank L"]  # the minimizer on the face, which may leave the ball
 
 
 def ascend(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jaxtyping import Bool, Float
 
 from oracle_sim.backend.lanes import Leaf, apply, first_largest, fold, greater, keep, lesser
 from oracle_sim.solvers import branching, relaxation
@@ -22,42 +23,44 @@ _IMPROVE = 1e-13
 
 
 class Tasks(NamedTuple):
-    weights: Array  # (T, m, 2)
-    lam: Array  # (T,)
-    radius: Array  # (T,)
-    both_signs: Array  # (T,) minimize over the negated weights too, against the same incumbent
+    weights: Float[Array, "T m 2"]
+    lam: Float[Array, " T"]
+    radius: Float[Array, " T"]
+    both_signs: Bool[Array, " T"]  # minimize over the negated weights too, against the same incumbent
 
 
 class Space(NamedTuple):
     """What the tasks share. A split leaves out the scores between a knot and its entry in `across`."""
 
     geometry: Geometry
-    knots: Leaf  # (knots,)
-    across: Leaf  # (knots,)
-    losses: Leaf  # (knots, 2)
+    knots: Float[Leaf, " knots"]
+    across: Float[Leaf, " knots"]
+    losses: Float[Leaf, "knots 2"]
     node_budget: Leaf
 
 
 class Node(NamedTuple):
-    low: Array  # (m, L)
-    high: Array  # (m, L)
-    alpha: Array  # (m, L)
-    anchor: Array  # (m, L) where not NaN, alpha restarts on the envelope's piece that holds this score
-    bound: Array  # (L,)
+    low: Float[Array, "m L"]
+    high: Float[Array, "m L"]
+    alpha: Float[Array, "m L"]
+    anchor: Float[Array, "m L"]  # where not NaN, alpha restarts on the envelope's piece that holds this score
+    bound: Float[Array, " L"]
 
 
 class Found(NamedTuple):
-    lower: Array  # (L,) the least bound of any closed node
-    upper: Array  # (L,) the incumbent's objective
-    theta: Array  # (rank, L) the incumbent
-    nodes: Array  # (L,)
+    lower: Float[Array, " L"]  # the least bound of any closed node
+    upper: Float[Array, " L"]  # the incumbent's objective
+    theta: Float[Array, "rank L"]  # the incumbent
+    nodes: Float[Array, " L"]
 
 
 class _Lanes(NamedTuple):
     task: Array
     sign: Array  # the weights are multiplied by it
     node: Node
-    entering: Array  # (m, L) -1 or +1 where a score is to be pinned to the left or right end of its piece
+    entering: Float[
+        Array, "m L"
+    ]  # -1 or +1 where a score is to be pinned to the left or right end of its piece
     age: Array  # steps spent on the node
     found: Found
     depth: Array

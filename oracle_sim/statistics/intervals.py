@@ -1,19 +1,15 @@
-"""Estimates and their intervals from a tally, for each way of sampling."""
+"""Estimates and their intervals from a tally. Each method of sampling has its own."""
 
-import math
 from abc import ABC, abstractmethod
-from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincc, betainccinv, betaincinv, ndtri
+from scipy.special import ndtri
 
-from oracle_sim.checks import Floats, Mask
+from oracle_sim.checks import ROUNDING, Floats, Mask
 from oracle_sim.statistics.tally import Tally, replicates
-
-# An importance-sampling estimate is reported once its event's effective sample size reaches this.
-MIN_EFFECTIVE = 100
 
 
 class Estimate(NamedTuple):
@@ -21,13 +17,21 @@ class Estimate(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
+    def complement(self) -> "Estimate":
+        return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
+
+    def columns(self, name: str, stem: str) -> dict[str, np.ndarray]:
+        return {name: self.value, f"{stem}_low": self.low, f"{stem}_high": self.high}
+
 
 @dataclass(frozen=True)
-class Estimator(ABC):
-    """Intervals miss with probability `alpha`. `sums` are a tally's, with the powers on the first axis."""
+class Intervals(ABC):
+    """They miss with probability `alpha`. `sums` are a tally's, with the powers on the first axis."""
 
     tally: Tally
     alpha: float
+    complete: bool  # whether the tally has every replicate that was asked for
+    sequential: bool  # whether the run stops at a precision
 
     @property
     def count(self) -> int:
@@ -38,15 +42,29 @@ class Estimator(ABC):
         return float(-ndtri(self.alpha / 2))
 
     @abstractmethod
-    def mcse(self, name: str) -> Floats:
+    def mcse(self, key: str) -> Floats:
         """The standard error of a mean."""
 
-    def half_width(self, name: str, span: float) -> Floats:
-        """Of an interval for a mean of values that lie in a range of length `span`."""
-        return self.z * self.mcse(name)
+    def varied(self, key: str) -> Mask:
+        """Whether its values were seen to differ by more than rounding."""
+        return self.mcse(key) * self.count**0.5 > ROUNDING * np.abs(self.tally[f"mean/{key}"][0])
+
+    @abstractmethod
+    def half_width(self, key: str, span: float) -> Floats:
+        """Of an interval for a mean of values in a range of length `span`, which may be infinite."""
 
     @abstractmethod
     def rate(self, sums: Floats) -> Estimate: ...
+
+    def common_rate(self, sums: Floats) -> Estimate:
+        """The rate of an event that may be nearly certain."""
+        return self.rate(sums)
+
+    def failure(
+        self, rate: Estimate, resolved: Mask, epsilon: Floats, limit: Callable[[], Floats]
+    ) -> Estimate:
+        """P(deviation > epsilon) as it is reported. `limit` gives upper limits from the deviation's tail."""
+        return rate
 
     @abstractmethod
     def effective(self, sums: Floats) -> Floats:
@@ -56,91 +74,15 @@ class Estimator(ABC):
     def resolved(self, sums: Floats) -> Mask:
         """Whether the estimate says more than an upper limit."""
 
+    def reaches(self, delta: float) -> bool:
+        """Whether there are enough replicates to place the 1 - delta quantile at all."""
+        return True
+
     def quantile_bins(self, tails: Floats, delta: float) -> Estimate:
         """The bin of the 1 - delta quantile, and of its interval's ends, from the sums above each bin."""
-        value, low, high = self.rate(tails)
-        return Estimate(*(_first(x <= delta * (1 + 1e-12)) for x in (value, low, high)))
+        return Estimate(*(first(x <= delta * (1 + 1e-12)) for x in self.rate(tails)))
 
 
-def _first(mask: Mask) -> np.ndarray:
+def first(mask: Mask) -> np.ndarray:
+    """Along the last axis; the last place if there is none."""
     return np.where(mask.any(axis=-1), mask.argmax(axis=-1), mask.shape[-1] - 1)
-
-
-class MonteCarlo(Estimator):
-    def mcse(self, name: str) -> Floats:
-        return np.sqrt(self.tally[f"spread/{name}"][0] / (self.count * (self.count - 1) or np.nan))
-
-    def half_width(self, name: str, span: float) -> Floats:
-        """The empirical Bernstein bound (Maurer and Pontil 2009), which holds at every sample size."""
-        log_odds = math.log(4 / self.alpha)
-        return math.sqrt(2 * log_odds) * self.mcse(name) + 7 * span * log_odds / (3 * max(self.count - 1, 1))
-
-    def rate(self, sums: Floats) -> Estimate:
-        """Clopper and Pearson's interval."""
-        hits, misses = sums[0], self.count - sums[0]
-        low = np.where(hits > 0, betaincinv(np.maximum(hits, 1), misses + 1, self.alpha / 2), 0.0)
-        high = np.where(misses > 0, betainccinv(hits + 1, np.maximum(misses, 1), self.alpha / 2), 1.0)
-        return Estimate(hits / self.count, low, high)
-
-    def effective(self, sums: Floats) -> Floats:
-        return sums[0]
-
-    def resolved(self, sums: Floats) -> Mask:
-        return sums[0] > 0
-
-    def quantile_bins(self, tails: Floats, delta: float) -> Estimate:
-        """Between two order statistics, whose ranks are binomial quantiles."""
-        few, many = (
-            bisect_left(range(self.count), level, key=lambda k: betaincc(k + 1, self.count - k, delta))
-            for level in (self.alpha / 2, 1 - self.alpha / 2)
-        )
-        limits = (self.count * delta * (1 + 1e-12), many, few - 1)
-        return Estimate(*(_first(tails[0] <= limit) for limit in limits))
-
-
-@dataclass(frozen=True)
-class Enumeration(Estimator):
-    """No sampling error. Outcomes that a partial run has not reached widen the intervals by their mass."""
-
-    complete: bool
-
-    def mcse(self, name: str) -> Floats:
-        return np.full(self.tally[f"mean/{name}"].shape[1:], 0.0 if self.complete else np.nan)
-
-    def rate(self, sums: Floats) -> Estimate:
-        seen = max(self.tally["sum/weight"][0], 1e-300)
-        value = np.minimum(sums[0] / seen, 1)
-        return (
-            Estimate(value, value, value)
-            if self.complete
-            else Estimate(value, sums[0], sums[0] + max(1 - seen, 0))
-        )
-
-    def effective(self, sums: Floats) -> Floats:
-        return np.full(sums.shape[1:], np.nan)
-
-    def resolved(self, sums: Floats) -> Mask:
-        return np.full(sums.shape[1:], self.complete)
-
-
-class Importance(Estimator):
-    """Rates are plain averages of weighted indicators, so unbiased. Means are self-normalized."""
-
-    def mcse(self, name: str) -> Floats:
-        (mean, centre), (weight, squares) = self.tally[f"mean/{name}"], self.tally["sum/weight"]
-        return np.sqrt(self.tally[f"spread/{name}"][1] + squares * (centre - mean) ** 2) / weight
-
-    def rate(self, sums: Floats) -> Estimate:
-        value = sums[0] / self.count
-        half = self.z * np.sqrt(np.maximum(sums[1] / self.count - value**2, 0) / max(self.count - 1, 1))
-        # With too few draws for a normal interval, what is left is that no weight exceeds 10.
-        ceiling = 10 * betainccinv(MIN_EFFECTIVE + 1, max(self.count - MIN_EFFECTIVE, 1), self.alpha / 2)
-        resolved = self.resolved(sums)
-        low, high = np.where(resolved, value - half, 0), np.where(resolved, value + half, value + ceiling)
-        return Estimate(*np.clip([value, low, high], 0, 1))
-
-    def effective(self, sums: Floats) -> Floats:
-        return np.divide(sums[0] ** 2, sums[1], out=np.zeros(sums.shape[1:]), where=sums[1] > 0)
-
-    def resolved(self, sums: Floats) -> Mask:
-        return self.effective(sums) >= MIN_EFFECTIVE

@@ -9,6 +9,8 @@ the first alone, or under importance sampling the second too.
 | sum            | (W, ...) | the total weight of an event or of a histogram's bin     |
 | mean, spread   | (W, ...) | a weighted mean, and the weighted squares around it      |
 | least, where   | (...)    | a minimum, and the first replicate that reaches it       |
+
+A statistic's term "histogram/name" is binned, and tallied as "sum/name".
 """
 
 import math

@@ -65,7 +65,7 @@ def _sampler_row(m: int, n: int, target: float) -> tuple[float, Row]:
     ):
         trials = n * BATCH * count
         z = (total.reshape(P.shape) - trials * P) / np.sqrt(trials * P * (1 - P))
-        agree(f"the cell means ({name}), in standard errors", np.abs(z).max(), 5)
+        agree(f"the mean counts ({name}), in standard errors", np.abs(z).max(), 5)
     bits()
     own, theirs, jaxs, floor = (
         np.divide(race(ours, numpy, stock, bits), [batches, batches // 10, 1, batches]) * 1e9 / BATCH
@@ -75,7 +75,7 @@ def _sampler_row(m: int, n: int, target: float) -> tuple[float, Row]:
         f"bits alone; preparation {preparation:.2f} s, compilation {compilation:.1f} s"
     )
     return theirs / own, _speedup(
-        f"Sampler, {2 * m} cells, n = {n:,}", theirs / own, target, "NumPy", details
+        f"Sampler, {2 * m} pairs, n = {n:,}", theirs / own, target, "NumPy", details
     )
 
 
@@ -90,7 +90,7 @@ def _numpy_twin(job: Job) -> Any:
     """The NumPy job at its fastest chunk size, once it has matched ours on the same samples."""
     distribution, part = job.plan.problem.distribution, job.part
     P = distribution.probabilities
-    comparators = job.bench.cells(part).comparator_losses.reshape(len(part.cells), -1, 2)
+    comparators = job.prepared.cells(part).oracle_losses.reshape(len(part.lam), -1, 2)
     counts = osim.sample(distribution, part.n, 2000, device="cpu")
     theirs, ours = numpy_job.tally(numpy_job.solve(counts, P, part, comparators), part), job.run(2000)
     for key, value in theirs.items():

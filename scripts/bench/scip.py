@@ -14,7 +14,7 @@ _OPEN = 1e-6  # the margin loss's middle state stops this short of the margin
 
 def _ramp_term(model: Model, score: Any, reach: float, weights: Floats, loss: Any) -> Any:
     """The incremental formulation: a piece may start to fill only when the one before is full."""
-    knots = np.array([-reach, *(knot for knot in loss.score_knots if abs(knot) < reach), reach])
+    knots = np.array([-reach, *(knot for knot in loss.pieces.score_knots if abs(knot) < reach), reach])
     values = loss(knots) @ weights
     filled = [model.addVar(ub=1) for _ in knots[1:]]
     for before, after in pairwise(filled):
@@ -45,7 +45,7 @@ def minimize(problem: osim.Problem, weights: Floats, lam: float, radius: float, 
     theta = [model.addVar(lb=-radius, ub=radius) for _ in features.T]
     norm2 = model.addVar(ub=radius**2)
     model.addCons(quicksum(x * x for x in theta) <= norm2)
-    term = _margin_term if isinstance(problem.loss, osim.losses.Margin) else _ramp_term
+    term = _margin_term if problem.loss.jumps else _ramp_term
     terms = []
     for row, own in zip(features, weights, strict=True):
         score = quicksum(a * x for a, x in zip(row, theta, strict=True))

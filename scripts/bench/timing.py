@@ -1,6 +1,5 @@
 """Our side of each comparison, and the clock."""
 
-import inspect
 import time
 from collections.abc import Callable
 from functools import reduce
@@ -16,6 +15,7 @@ from oracle_sim.sampling.bits import Stream
 from oracle_sim.sampling.multinomial import Multinomial
 from oracle_sim.simulation import request
 from oracle_sim.simulation.execution import Execution
+from oracle_sim.simulation.settings import Settings
 from oracle_sim.statistics import tally
 
 BATCH = 4096
@@ -40,13 +40,13 @@ def agree(what: str, error: float, allowed: float) -> None:
 
 
 def draw_and_add(sampler: Multinomial, batches: Array) -> Array:
-    """The total count of each cell. Adding them up keeps the compiler from skipping the draws."""
+    """The total count of each pair (x, y). Adding them up keeps the compiler from skipping the draws."""
 
     def one_batch(number: Array, total: Array) -> Array:
         counts = keep(sampler.draw(keep(number * BATCH + jnp.arange(BATCH))).counts)
         return total + fold(counts.astype(float), axis=2)
 
-    return lax.fori_loop(0, batches, one_batch, jnp.zeros((len(sampler.cell) // 2, 2)))
+    return lax.fori_loop(0, batches, one_batch, jnp.zeros((len(sampler.pair) // 2, 2)))
 
 
 def bits_alone(key: Array, words: Array) -> Array:
@@ -65,20 +65,17 @@ class Job:
     """What `simulate` does for one n, with the first call's one-off costs timed apart."""
 
     def __init__(self, problem: osim.Problem, device: str = "cpu", **arguments: Any) -> None:
-        defaults = {name: x.default for name, x in inspect.signature(osim.simulate).parameters.items()}
-        names = list(inspect.signature(request.check).parameters)[1:]
-        asked = request.check(problem, **{name: (defaults | arguments)[name] for name in names})
-        self.replicates, self._execution = asked.replicates, Execution(asked, device, None, None)
-        self.engine, self.bench = self._execution.engine, self._execution.bench
+        self._execution = Execution(request.check(problem, Settings(**arguments, device=device)))
+        self.engine, self.prepared = self._execution.engine, self._execution.prepared
         start = time.perf_counter()
         self.plan = self._execution.plan()
-        self.part = self.plan.parts[0]
-        self.sampler = self._execution.arguments(self.plan, 0)[0]
+        self.part, self.replicates = self.plan.selections[0].part, self.plan.replicates
+        self.sampler = self._execution.arguments(self.part).sampler
         self.preparation = time.perf_counter() - start
         self.compilation = seconds(lambda: self.run(1))
 
     def run(self, replicates: int | None = None) -> Any:
-        pieces = self._execution.tallies(self.plan, 0, [(0, replicates or self.replicates)])
+        pieces = self._execution.tallies(self.plan, self.part, [(0, replicates or self.replicates)])
         return reduce(tally.merge, (piece for _, piece in pieces))
 
     @property

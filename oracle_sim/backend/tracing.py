@@ -1,0 +1,41 @@
+"""A user's JAX function, known by the program that it traces to."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from oracle_sim import checks
+from oracle_sim.backend.scope import scope
+
+
+@dataclass(frozen=True)
+class Traced:
+    """Equal if the programs are, so jit compiles again when a function or a value that it reads has
+    changed."""
+
+    function: Callable[..., Any] = field(compare=False)
+    fingerprint: str
+    output: Any = field(compare=False)  # shapes and types
+
+
+def trace(what: str, function: Callable[..., Any], *arguments: object) -> Traced:
+    """`arguments` give shapes and types.
+
+    Those that the function does not read leave no mark on the result.
+    """
+    with scope(), checks.users_code(what, "Write it in jax.numpy, with no Python branch on a value."):
+        # A new function object each time, or JAX would answer from its cache.
+        traced = jax.jit(lambda *values: function(*values)).trace(*arguments)
+        text = traced.lower(lowering_platforms=("cpu",)).as_text()
+    program = traced.jaxpr.jaxpr
+    read = {id(x) for x in [*program.outvars, *(x for step in program.eqns for x in step.invars)]}
+    paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(arguments)]
+    names = [path for path, x in zip(paths, program.invars, strict=True) if id(x) in read]
+    content = hashlib.sha256(repr((names, text)).encode())
+    for constant in traced.jaxpr.consts:
+        content.update(np.asarray(constant).tobytes())
+    return Traced(function, content.hexdigest()[:12], traced.out_info)

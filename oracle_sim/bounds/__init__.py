@@ -1,0 +1,105 @@
+"""Values of epsilon for P(deviation <= epsilon) >= 1 - delta."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from oracle_sim import checks, naming
+from oracle_sim.backend.scope import scope
+from oracle_sim.bounds.a_priori import VC, Hoeffding, McDiarmid, Rademacher, Weissman
+from oracle_sim.bounds.given import Custom, Fixed
+from oracle_sim.bounds.protocol import Ball, Bound
+from oracle_sim.errors import InputError
+from oracle_sim.problem import Problem
+
+__all__ = ["VC", "Ball", "Bound", "Custom", "Fixed", "Hoeffding", "McDiarmid", "Rademacher", "Weissman"]
+
+BUILT_IN: dict[str, Bound] = {
+    bound.label: bound for bound in (Hoeffding(), Rademacher(), Weissman(), McDiarmid(), VC())
+}
+MAX_BOUNDS = 10_000
+
+
+def is_own(bound: Bound) -> bool:
+    """Whether it is the user's code, which its label alone does not identify."""
+    return type(bound) not in (Fixed, *map(type, BUILT_IN.values()))
+
+
+def as_bound(value: object) -> Bound:
+    """A Bound from itself, its class, its label, a number or a function."""
+    if inspect.isclass(value) and issubclass(value, Bound):
+        with checks.users_code(f"the bound {value.__name__}()", "Give an instance of it."):
+            value = value()
+    if isinstance(value, Bound):
+        return value
+    if callable(value):
+        return Custom(value)
+    if not isinstance(value, str):
+        return Fixed(checks.number("bound", value))
+    if value.lower() in BUILT_IN:
+        return BUILT_IN[value.lower()]
+    try:
+        return Fixed(float(value.removeprefix("fixed(").removesuffix(")")))
+    except ValueError:
+        raise InputError(
+            f"the bound {str(value)!r} is unknown. Choose {', '.join(BUILT_IN)}, a number of 0 or more, "
+            "or a function (on the command line, file.py:function)."
+        ) from None
+
+
+def applicable(problem: Problem, given: object) -> tuple[dict[str, Bound], list[str]]:
+    """The bounds that apply, each under a label of its own, and why the others do not."""
+    values = BUILT_IN.values() if given is None else checks.listed("bounds", given, MAX_BOUNDS, empty=True)
+    # A subclass may hold more than its parent's equality compares, so only the very same one is a repeat.
+    distinct = {id(value) if is_own(x := as_bound(value)) else x: x for value in values}.values()
+    # The tables know a built-in bound by its label, so a user's may not take one.
+    names = [x.label + " (own)" * (is_own(x) and _built_in(x.label) is not None) for x in distinct]
+    labelled = dict(zip(naming.numbered(names), distinct, strict=True))
+    objections = {label: bound.objection(problem) for label, bound in labelled.items()}
+    notes = [f"The {label} bound is left out: {reason}." for label, reason in objections.items() if reason]
+    return {label: bound for label, bound in labelled.items() if not objections[label]}, notes
+
+
+def evaluate(bound: Bound, n: int, delta: float, ball: Ball) -> float:
+    if not is_own(bound):
+        return bound.epsilon(n, delta, ball)
+    call = f"{bound.label}(n={n}, delta={delta:g}, S={ball.S:g}, problem)"
+    with scope(), checks.users_code(f"the bound {call}", "Make it return an epsilon."):
+        value = np.asarray(bound.epsilon(n, delta, ball))
+    return checks.within(call, value, 0, 1e30)
+
+
+def _built_in(label: str) -> Bound | None:
+    try:
+        return as_bound(label) if label in BUILT_IN or label.startswith("fixed(") else None
+    except InputError:
+        return None
+
+
+class Recorded(Bound):
+    """A user's own bound as the tables know it: what it stated, without its code."""
+
+    def __init__(self, label: str, stated: Mapping[str, Any]) -> None:
+        self._label, self._parameters = label, stated.get("parameters", {})
+        vars(self).update({key: stated[key] for key in ("guarantee", "source", "reads_n") if key in stated})
+
+    @property
+    def label(self) -> str:
+        return self._label
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self._parameters
+
+    def epsilon(self, n: int, delta: float, ball: Ball) -> float:
+        raise InputError(f"the bound {self.label} is a user's own, which a run folder cannot hold. Give it.")
+
+
+def record(bound: Bound) -> dict[str, Any]:
+    return {key: getattr(bound, key) for key in ("parameters", "guarantee", "source", "reads_n")}
+
+
+def restore(label: str, stated: Mapping[str, Any]) -> Bound:
+    return _built_in(label) or Recorded(label, stated)

@@ -1,0 +1,61 @@
+"""What a sampler and a method offer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import equinox as eqx
+from jax import Array
+from jaxtyping import Float, Int
+
+from oracle_sim.checks import Floats
+from oracle_sim.naming import Named
+from oracle_sim.problem import Problem
+from oracle_sim.statistics.intervals import Intervals
+
+# From weights (B, m, 2) to the loss vectors in the ball that maximize them.
+Extreme = Callable[[Floats], Floats]
+
+
+class Draws(NamedTuple):
+    counts: Int[Array, "m 2 B"]
+    weight: Float[Array, " B"] | None  # a probability or likelihood ratio; None for plain Monte Carlo
+
+
+class Sampler(eqx.Module):
+    """Maps replicate indices to samples, each index on its own. It is prepared on the host."""
+
+    @abstractmethod
+    def draw(self, index: Int[Array, " B"]) -> Draws: ...
+
+
+class Method(Named, ABC):
+    """A way to average over samples: its sampler, its weights and its intervals."""
+
+    intervals: ClassVar[type[Intervals]]
+    seconds_per_point: ClassVar[float]  # to draw one sample, on one CPU core
+    powers: ClassVar[int] = 1  # of the weights, that its intervals need summed
+    random: ClassVar[bool] = True  # whether it has a seed, and a sampling error
+    per_ball: ClassVar[bool] = False  # whether its draws depend on the radius S
+
+    @abstractmethod
+    def sampler(self, problem: Problem, n: int, seed: int, extreme: Extreme) -> Sampler: ...
+
+    @abstractmethod
+    def describe(self, replicates: str, seed: int) -> str:
+        """For captions."""
+
+    def outcomes(self, problem: Problem, n: int) -> int | None:
+        """How many replicates it needs, if that is not for the user to say. Refuses what it cannot do."""
+        return None
+
+    def band(self, replicates: int, alpha: float) -> float | None:
+        """The half-width of a confidence band around a distribution function, if it has one."""
+        return None
+
+    def unresolved(self, count: int) -> list[str]:
+        """A note on this many failure probabilities that have only an upper limit."""
+        return []
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,88 @@
+"""What a run's numbers depend on. A user's own function is known by its values, or by its program."""
+
+from typing import Any
+
+import numpy as np
+
+from oracle_sim import bounds, estimators
+from oracle_sim.backend.tracing import trace
+from oracle_sim.bounds import Bound
+from oracle_sim.estimators import Samples
+from oracle_sim.naming import digest, rounded
+from oracle_sim.results.plan import CONSTANT, Fitting
+from oracle_sim.simulation.preparation import Preparation
+from oracle_sim.simulation.request import Request
+from oracle_sim.statistics import own
+
+_ONE = np.ones(1)
+
+
+def _axis(request: Request, name: str) -> list[float | str]:
+    found = {
+        (n, getattr(cell, f"{name}_schedule"), rounded(getattr(cell, name)))
+        for n, cells in request.grid.cells.items()
+        for cell in cells
+    }
+    scheduled = [f"{label}={x:.12g} at n={n}" for n, label, x in sorted(found) if label != CONSTANT]
+    return [*sorted({x for _, label, x in found if label == CONSTANT}), *scheduled]
+
+
+def _bound(request: Request, prepared: Preparation, label: str, bound: Bound) -> str:
+    if not bounds.is_own(bound):
+        return label
+    each = (prepared.epsilon([bound], request.deltas, *at).ravel() for at in request.grid.cells.items())
+    values = [rounded(x) for epsilon in each for x in epsilon.tolist()]
+    return f"{label} {digest([bound.parameters, values] if bound.parameters else values)}"
+
+
+def _solver(request: Request, prepared: Preparation) -> str:
+    name = request.choice.name
+    if not request.choice.own:
+        return name
+    solver = prepared.kind.prepare(request.problem, prepared.limits._replace(radius=1.0))
+    arguments = solver, np.ones((request.problem.m, 2, 1)), _ONE, _ONE
+    return f"{name} {trace(f'the solver {name}', type(solver).minimize, *arguments).fingerprint}"
+
+
+def fitting(request: Request, prepared: Preparation) -> Fitting:
+    estimator, fitter = request.estimator, request.fitter
+    label, fingerprint = estimators.label(estimator), ""
+    if estimators.is_own(estimator):
+        weights = np.ones((request.problem.m, 2, 1))
+        solver = prepared.kind.prepare(request.problem, prepared.limits._replace(radius=1.0))
+        arguments = fitter, solver, Samples(weights.astype(np.int32), weights, weights), _ONE  # type: ignore[arg-type]
+        fingerprint = trace(f"the estimator {label}", type(fitter).fit, *arguments).fingerprint
+    return Fitting(label, fitter.exact, estimator.parameters, fingerprint)
+
+
+def identity(request: Request, prepared: Preparation, estimator: Fitting) -> dict[str, Any]:
+    """Its hash names a job's folder, so a setting that is left at its default must add no key."""
+    problem, choice = request.problem, request.choice
+    # To rounding; the points' differences count too, or large ones such as timestamps would look alike.
+    points = problem.distribution.points
+    arrays = (points.ravel(), (points - points[0]).ravel(), problem.distribution.probabilities.ravel())
+    kernel = dict(problem.kernel_record)
+    if "gram" in kernel:  # a matrix that was worked out here may differ in its last bits on another machine
+        computed = "label" in kernel
+        kernel["gram"] = digest(
+            (problem.gram / (problem.kappa**2 or 1)).round(9).tolist() if computed else kernel["gram"]
+        )
+        kernel |= {"kappa": rounded(problem.kappa)} if computed else {}
+    optional = {
+        "statistics": [own.record(x) for x in request.statistics],
+        "estimator": list(estimator) if estimator.label != estimators.DEFAULT else None,
+    }
+    return {
+        "distribution": digest([[rounded(x) for x in array.tolist()] for array in arrays]),
+        "kernel": kernel,
+        "loss": problem.loss_record,
+        "n": list(request.grid.cells),
+        "lam": _axis(request, "lam"),
+        "R": _axis(request, "R"),
+        "delta": request.deltas,
+        "bounds": [_bound(request, prepared, *item) for item in request.bounds.items()],
+        "method": request.method.name,
+        "seed": request.seed if request.method.random else None,
+        "solver": _solver(request, prepared),
+        "node_budget": request.node_budget if choice.solver.budgeted else None,
+    } | {key: x for key, x in optional.items() if x}

@@ -1,0 +1,111 @@
+"""A user's own statistics: checked, identified, and kept without their code."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, NoReturn
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from oracle_sim import checks, naming
+from oracle_sim.backend.tracing import Traced, trace
+from oracle_sim.checks import ROUNDING
+from oracle_sim.errors import InputError
+from oracle_sim.statistics.built_in import BUILT_IN, QUANTILES
+from oracle_sim.statistics.kinds import Largest, Least, Mean, Rate, Statistic, Terms, Value
+from oracle_sim.statistics.tally import Tally
+from oracle_sim.theorem import Replicate
+
+KINDS: dict[str, type[Statistic]] = {"mean": Mean, "rate": Rate, "least": Least, "largest": Largest}
+MAX_STATISTICS = 64
+_TAKEN = {x.name for x in BUILT_IN} | {f"deviation_q{percent:02}" for percent in QUANTILES} | {"coverage"}
+
+
+def _traced(name: str, value: Value, m: int, exact_fit: bool) -> Traced:
+    example = {x.name: np.float64(1) for x in fields(Replicate) if x.name != "exact"}
+    arrays = {"probabilities": np.ones((m, 2)), "counts": np.ones((m, 2)), "score": np.ones(m)}
+    arrays |= {"predictions": np.ones(m, np.int8), "attained": np.array(True)}
+    what = f"the statistic {name}"
+    traced = trace(what, lambda r: jnp.asarray(value(Replicate(**r, exact=exact_fit))), example | arrays)
+    if traced.output.shape != () or traced.output.dtype.kind not in "biuf":
+        raise InputError(f"{what} returns shape {traced.output.shape}. Return one number, or True or False.")
+    return traced
+
+
+def checked(given: object, m: int, exact_fit: bool) -> tuple[Statistic, ...]:
+    """From functions of one replicate, or from a Mean, Rate, Least or Largest of one."""
+    values = [] if given is None else checks.listed("statistics", given, MAX_STATISTICS, empty=True)
+    for value in values:
+        if type(value) not in KINDS.values() and (isinstance(value, Statistic) or not callable(value)):
+            raise InputError(
+                f"statistics has {value!r:.60}. Give a function of one replicate (on the command line, "
+                "file.py:function), or a Mean, Rate, Least or Largest of one."
+            )
+    names = [x.name if isinstance(x, Statistic) else naming.function_name(x, "statistic") for x in values]
+    found = []
+    for name, value in zip(naming.numbered(names), values, strict=True):
+        if not name.isidentifier() or name in _TAKEN:
+            cause = "is taken by a built-in column" if name in _TAKEN else "is no Python name"
+            raise InputError(f"the statistic's name {name!r} {cause}. Rename it, such as to my_statistic.")
+        traced = _traced(name, value.value if isinstance(value, Statistic) else value, m, exact_fit)
+        event = traced.output.dtype == bool
+        statistic = value if isinstance(value, Statistic) else (Rate if event else Mean)(name, value)
+        if isinstance(statistic, Rate) and not event:
+            raise InputError(f"the rate {name} returns a number. Return True or False, or make it a Mean.")
+        found.append(
+            replace(
+                restore(record(statistic) | {"name": name, "fingerprint": traced.fingerprint}),
+                value=statistic.value,
+            )
+        )
+    return tuple(found)
+
+
+def terms(statistic: Statistic, replicate: Replicate) -> Terms:
+    """Its terms, and a count of the values that cannot be tallied."""
+    value: Array = jnp.asarray(statistic.value(replicate))
+    if isinstance(statistic, Rate):
+        return {f"sum/{statistic.key}": value}
+    low, high = statistic.limits if isinstance(statistic, Mean) else Mean.limits
+    valid = jnp.isfinite(value) & (value >= low - ROUNDING) & (value <= high + ROUNDING)
+    safe = replace(statistic, value=lambda _: jnp.where(valid, value.astype(float), 0.0))
+    return safe.terms(replicate, False) | {f"count/invalid {statistic.key}": ~valid}
+
+
+def refuse_invalid(statistics: Sequence[Statistic], tally: Tally, n: int) -> None:
+    for statistic in statistics:
+        if np.any(tally.get(f"count/invalid {statistic.key}", 0)):
+            raise InputError(
+                f"the statistic {statistic.name} is NaN, infinite or outside its limits on some samples of "
+                f"size {n}. Guard it with jax.numpy.where."
+            )
+
+
+def record(statistic: Statistic) -> dict[str, Any]:
+    limits = statistic.limits if isinstance(statistic, Mean) else Mean.limits
+    if not limits[0] < limits[1]:
+        raise InputError(f"the statistic {statistic.name} has limits={limits}. Give the lower one first.")
+    return {
+        "name": statistic.name,
+        "kind": next(name for name, kind in KINDS.items() if type(statistic) is kind),
+        "label": statistic.label,
+        "limits": [float(x) if math.isfinite(x) else None for x in limits],
+        "fingerprint": statistic.fingerprint,
+    }
+
+
+def restore(stored: Mapping[str, Any]) -> Statistic:
+    name, kind = stored["name"], KINDS[stored["kind"]]
+
+    def absent(replicate: object) -> NoReturn:
+        raise InputError(f"the statistic {name} is a user's own, which a run folder cannot hold. Give it.")
+
+    found = kind(
+        name, absent, label=stored["label"], stored_as=f"own {name}", fingerprint=stored["fingerprint"]
+    )
+    if isinstance(found, Mean):
+        low, high = (end if x is None else x for x, end in zip(stored["limits"], Mean.limits, strict=True))
+        return replace(found, limits=(low, high))
+    return found

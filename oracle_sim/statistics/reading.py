@@ -1,0 +1,84 @@
+"""A tally, read for the cells and thresholds that are wanted of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from oracle_sim.checks import Floats
+from oracle_sim.statistics.intervals import Estimate, Intervals
+from oracle_sim.statistics.tally import DEVIATION_BINS, Tally
+
+# What a tally's rows run over. The fit ignores R and the deviation sees only a radius, so each distinct value
+# is tallied once: "S" and "R" are the same rows, read at each cell's two radii.
+Per = Literal["lam", "S", "R", "cell", "threshold"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """For C cells with T thresholds each."""
+
+    intervals: Intervals
+    rows: dict[Per, tuple[np.ndarray, ...]]  # indices that give an array of shape (C,), or (C, T)
+    epsilon: Floats  # (C, T)
+    deviation_top: float
+    exact_fit: bool  # if not, the fit may lie anywhere
+    # Without, it is read as if every optimum were exact: the part of the error that replicates can lower.
+    with_brackets: bool = True
+
+    @property
+    def tally(self) -> Tally:
+        return self.intervals.tally
+
+    def optional(self, key: str) -> Floats | None:
+        """An array that only a solver with brackets tallies."""
+        return self.tally.get(key) if self.with_brackets else None
+
+    def either(self, key: str, plain: str) -> Floats:
+        found = self.optional(key)
+        return self.tally[plain] if found is None else found
+
+    def at(self, per: Per, estimate: Estimate) -> Estimate:
+        return Estimate(*(x[self.rows[per]] for x in estimate))
+
+    @cached_property
+    def gap(self) -> Floats:
+        """Each cell's widest bracket."""
+        least = self.optional("least/minus_gap")
+        return np.zeros(len(self.epsilon)) if least is None else -least[self.rows["cell"]] + 0.0
+
+    @cached_property
+    def _edges(self) -> Floats:
+        return np.concatenate([[0], DEVIATION_BINS.edges(self.deviation_top), [1]]).clip(max=1)
+
+    @cached_property
+    def _tails(self) -> tuple[Floats, Floats]:
+        """Of the deviation and of its upper value: the sums above each bin, added from the top so that the
+        smallest survive."""
+
+        def above(histogram: Floats) -> Floats:
+            return np.cumsum(np.pad(histogram[..., :0:-1], [(0, 0), (0, 0), (1, 0)]), axis=-1)[..., ::-1]
+
+        found, upper = (
+            above(self.tally["sum/deviation_histogram"]),
+            self.optional("sum/deviation_upper_histogram"),
+        )
+        return found, found if upper is None else above(upper)
+
+    def quantile(self, delta: float) -> Estimate:
+        """The deviation's 1 - delta quantile; the interval includes the width of its bins."""
+        (tails, upper_tails), edges, intervals = self._tails, self._edges, self.intervals
+        middle, low, _ = intervals.quantile_bins(tails, delta)
+        high = intervals.quantile_bins(upper_tails, delta).high
+        value = np.minimum((edges[middle] + edges[middle + 1]) / 2, -self.tally["least/minus_deviation"])
+        from_here = np.take_along_axis(tails, np.maximum(middle - 1, 0)[None, :, None], axis=-1)[..., 0]
+        seen = (intervals.resolved(from_here) | (middle == 0)) & intervals.reaches(delta)
+        return self.at("S", Estimate(np.where(seen, value, np.nan), edges[low], edges[high + 1]))
+
+    def tail_limit(self) -> Floats:
+        """For each threshold, the least upper limit of the probability that the deviation passes a
+        lower edge."""
+        limits = np.minimum.accumulate(self.intervals.rate(self._tails[1]).high, axis=-1)
+        below = np.searchsorted(self._edges[1:], self.epsilon, side="right") - 1
+        return np.where(below >= 0, limits[self.rows["S"][0][:, None], below], 1.0)

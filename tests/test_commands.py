@@ -116,6 +116,12 @@ def test_typed_in_counts_are_explained(tmp_path):
         (["kernel=gaussian"], "distribution.m=12"),
         (["distribution=table"], "distribution.path has no value"),
         (["-m", "n=range(5,1)"], "is empty"),
+        (["-m", "n=range(1,10000000)"], "9,999,999 values"),
+        (["-m", "n=range(1,1000)", "seed=range(1000)"], "999,000 jobs"),
+        (
+            ["kernel=linear", "kernel.bandwidth=2"],
+            "kernel=linear has no key bandwidth. Leave it out, or choose",
+        ),
         (["n=[1,2"], "[1,2"),
         (["-m", "lam=0,0.0", "out=sweep", "n=1.5"], "n=1.5"),
         (["--config-dir", "mine", "experiment=rates"], "would be ignored"),

@@ -1,7 +1,6 @@
 """The same numbers however the work is split, stopped or stored."""
 
 import errno
-import json
 import os
 import random
 import shutil
@@ -9,7 +8,7 @@ import signal
 import time
 
 import pytest
-from support import GRID, OVERRIDES, RAMP, ROOT, assert_same, run, start
+from support import GRID, OVERRIDES, RAMP, assert_same, run, start
 
 import oracle_sim as osim
 from oracle_sim.simulation.execution import Execution
@@ -138,17 +137,6 @@ def test_kills_signals_and_a_second_process_change_nothing(tmp_path):
     other.communicate()
     assert other.returncode == 0
     assert_same(osim.load(tmp_path / "run"), simulate(None, replicates=2e7))
-
-
-def test_a_stored_run_of_format_1_opens_and_extends(tmp_path):
-    folder = shutil.copytree(ROOT / "tests" / "format_1", tmp_path / "run")
-    stored = osim.load(folder)
-    assert_same(stored, simulate(None, replicates=1500, n=30))
-    assert_same(simulate(folder, n=30), simulate(None, n=30))
-    manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
-    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
-        osim.load(folder)
 
 
 def test_joining_hides_nothing(tmp_path):

@@ -9,10 +9,16 @@ import numpy as np
 
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
-from oracle_sim.problem import kernels, losses
+from oracle_sim.problem import kernels, losses, precise
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.kernels import Kernel
 from oracle_sim.problem.losses import Loss
+
+
+def condition(features: Floats) -> float:
+    """Of a feature matrix, whatever the lengths of its rows."""
+    size = np.linalg.norm(features, axis=1, keepdims=True)
+    return float(np.linalg.cond(features / np.where(size > 0, size, 1))) if features.size else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +86,28 @@ class Problem:
         return self.checked_kernel.rank(self.distribution.points)
 
     @cached_property
+    def needs_digits(self) -> bool:
+        """Whether the margin loss meets a K of full rank that float64 cannot hold well enough."""
+        if not self.loss.threshold or self.separable or self.rank < self.m:
+            return False
+        values = np.linalg.eigvalsh(self.gram)
+        return bool(values[0] < 1e-6 * values[-1])
+
+    def precise_gram(self) -> precise.Decimals:
+        return self.checked_kernel.precise_gram(self.distribution.points)
+
+    @cached_property
     def features(self) -> Floats:
         """F (m, rank) with K = F F'. Refuses points on which float64 cannot hold all of K's range."""
-        features = self.checked_kernel.features(self.distribution.points)
-        if not self.strictly_positive and features.shape[1] < self.rank:
+        if self.needs_digits and self.m <= precise.MAX_POINTS:
+            return precise.features(self.precise_gram)
+        points = self.distribution.points
+        features = self.checked_kernel.features(points)
+        lost = not self.strictly_positive and features.shape[1] < self.rank
+        if self.loss.threshold and self.rank < self.m and not lost:
+            self.checked_kernel.check_signs(points)
+            lost = condition(features) > 1e9
+        if lost:
             raise InputError(
                 f"{self.kernel} is too ill-conditioned on these points. Centre and rescale them, or lower "
                 "the degree."

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from os import PathLike
 from typing import Any
 
@@ -19,6 +20,7 @@ from oracle_sim.naming import OWN, Named, function_name
 from oracle_sim.problem import given_gram
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.given_gram import FULL_DIGITS, MAX_ROWS
+from oracle_sim.problem.precise import Decimals, decimals
 
 _EPS = float(np.finfo(np.float64).eps)
 
@@ -43,6 +45,10 @@ class Kernel(Named, ABC):
     def gram(self, points: Floats) -> Floats:
         """K, shape (m, m)."""
 
+    def precise_gram(self, points: Floats) -> Decimals:
+        """K to the digits of the current decimal context. A matrix that is given in floats has no more."""
+        return decimals(self.gram(points))
+
     def diagonal(self, points: Floats) -> Floats:
         """K(x, x), shape (m,)."""
         return np.diag(self.gram(points))
@@ -56,7 +62,7 @@ class Kernel(Named, ABC):
 
     def span(self, points: Floats) -> Floats:
         """A well-conditioned matrix (m, rank) whose range has the scores' sign patterns."""
-        return _basis(self.features(points))
+        return np.eye(len(points)) if self.strictly_positive else _basis(self.features(points))
 
     def rank(self, points: Floats) -> int:
         return len(points) if self.strictly_positive else self.span(points).shape[1]
@@ -139,6 +145,9 @@ class Linear(Kernel):
     def gram(self, points: Floats) -> Floats:
         return points @ points.T
 
+    def precise_gram(self, points: Floats) -> Decimals:
+        return decimals(points) @ decimals(points).T
+
     def diagonal(self, points: Floats) -> Floats:
         return (points**2).sum(axis=1)
 
@@ -164,6 +173,9 @@ class Polynomial(Kernel):
 
     def gram(self, points: Floats) -> Floats:
         return (points @ points.T + self.offset) ** self.degree
+
+    def precise_gram(self, points: Floats) -> Decimals:
+        return (decimals(points) @ decimals(points).T + Decimal(self.offset)) ** self.degree
 
     def diagonal(self, points: Floats) -> Floats:
         return ((points**2).sum(axis=1) + self.offset) ** self.degree
@@ -202,6 +214,11 @@ class _Radial(_Normalized):
     def __post_init__(self) -> None:
         vars(self).update(bandwidth=checks.positive("bandwidth", self.bandwidth))
 
+    def _precise_squares(self, points: Floats) -> Decimals:
+        """(d / bandwidth)^2"""
+        exact = decimals(points)
+        return ((exact[:, None] - exact) ** 2).sum(axis=2) / Decimal(self.bandwidth) ** 2
+
 
 class Gaussian(_Radial):
     """exp(-d^2 / (2 bandwidth^2)), with d the Euclidean distance."""
@@ -211,6 +228,9 @@ class Gaussian(_Radial):
     def gram(self, points: Floats) -> Floats:
         return np.exp(-cdist(points, points, "sqeuclidean") / (2 * self.bandwidth**2))
 
+    def precise_gram(self, points: Floats) -> Decimals:
+        return np.exp(-self._precise_squares(points) / 2)
+
 
 class Laplace(_Radial):
     """exp(-d / bandwidth), with d the Euclidean distance."""
@@ -219,6 +239,9 @@ class Laplace(_Radial):
 
     def gram(self, points: Floats) -> Floats:
         return np.exp(-cdist(points, points) / self.bandwidth)
+
+    def precise_gram(self, points: Floats) -> Decimals:
+        return np.exp(-np.sqrt(self._precise_squares(points)))
 
 
 class Precomputed(Kernel):
@@ -313,6 +336,15 @@ class _Tabulated(Kernel):
 
     def gram(self, points: Floats) -> Floats:
         return self._matrix
+
+    def precise_gram(self, points: Floats) -> Decimals:
+        values = np.linalg.eigvalsh(self._matrix)
+        if values[0] < FULL_DIGITS * values[-1]:
+            raise InputError(
+                f"the kernel {self.name} is singular in float64 on these points, and margin loss depends "
+                "on the digits that are lost. Use a built-in kernel, a narrower one or a continuous loss."
+            )
+        return decimals(self._matrix)
 
     def check_rank(self, points: Floats) -> None:
         values = np.linalg.eigvalsh(self._matrix)

@@ -6,18 +6,28 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.spatial.distance import cdist
 
 from oracle_sim.backend.lanes import fold
-from oracle_sim.checks import ON_SPHERE
-from oracle_sim.problem import Problem
+from oracle_sim.checks import ON_SPHERE, THINNEST_CONE
+from oracle_sim.problem import Problem, condition
 from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
 from oracle_sim.solvers.relaxation import Geometry
-from oracle_sim.solvers.search import Found, Space, Tasks, search
+from oracle_sim.solvers.search import Found, Slivers, Space, Tasks, search
 
 MAX_POINTS = 48
 # The margin loss is searched as a piecewise-linear one that jumps within this share of the margin.
 # No score is taken from inside a jump, which keeps the middle state open.
 _SLIVER = 1e-9
+
+
+def _slivers_matter(problem: Problem) -> bool:
+    """Whether a ball can hold a pattern of margins only by scores that are inside a sliver."""
+    if problem.rank == problem.m:
+        return problem.needs_digits
+    features = problem.features
+    apart = np.minimum(cdist(features, features), cdist(features, -features)) / (problem.kappa or 1)
+    return condition(features) > 1e3 or bool(((apart > THINNEST_CONE) & (apart < 1e-6)).any())
 
 
 class BranchAndBound(Solver):
@@ -41,19 +51,28 @@ class BranchAndBound(Solver):
         return Offer("no closed form or small catalogue exists", seconds, 64 * m + m**2, exponential=True)
 
     @classmethod
+    def is_delicate(cls, problem: Problem) -> bool:
+        return problem.loss.jumps and _slivers_matter(problem)
+
+    @classmethod
     def prepare(cls, problem: Problem, limits: Limits) -> "BranchAndBound":
         loss = problem.loss
         if loss.pieces:
             knots = across = loss.pieces.score_knots
+            slivers = None
         else:
             knots = np.multiply(loss.threshold or 0, [-1, _SLIVER - 1, 1 - _SLIVER, 1])
-            across = knots[[1, 0, 3, 2]]
+            across, matter = knots[[1, 0, 3, 2]], _slivers_matter(problem)
+            # At lower rank a pattern can be empty though its closure is not, as when two points have one
+            # score.
+            # A bound that paid for the slivers could never close there.
+            slivers = Slivers((knots[3] - knots[2]) * (matter or problem.rank == problem.m), np.bool_(matter))
         features = problem.features
         m, rank = features.shape
         # Zero columns round the rank up, so that similar problems share one compilation.
         features = np.pad(features, [(0, 0), (0, min(m, max(8, rank + -rank % 4)) - rank)])
         geometry = Geometry(features, features @ features.T, np.linalg.norm(features, axis=1, keepdims=True))
-        space = Space(geometry, knots, across, loss(knots), np.float64(limits.node_budget))
+        space = Space(geometry, knots, across, loss(knots), np.float64(limits.node_budget), slivers)
         return cls(space, loss.jumps)
 
     def _witness(self, score: Array, norm2: Array, r: Array) -> tuple[Array, Array, Array]:

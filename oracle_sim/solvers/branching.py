@@ -10,20 +10,23 @@ from oracle_sim.backend.lanes import first_largest, greater, keep, lesser
 from oracle_sim.solvers.relaxation import Envelope, Geometry, Step, Terms
 
 
-def narrow(geometry: Geometry, hull: Envelope, step: Step, incumbent: Array) -> tuple[Array, Array]:
+def narrow(
+    geometry: Geometry, hull: Envelope, step: Step, incumbent: Array, blur: Array | float
+) -> tuple[Array, Array]:
     """The smallest intervals (m, L) that keep every score better than the incumbent.
 
     A score with v_j = t costs at least the bound, plus psi_j(t) + alpha_j t above its floor, plus
-    mu (t - centre_j)^2 / K_jj. On each piece of psi_j that is one quadratic inequality.
+    mu (t - centre_j)^2 / K_jj. On each piece of psi_j that is one quadratic inequality. A true score may
+    lie up to `blur` from the piece whose value it has.
     """
     spread = keep(geometry.kappa**2 * keep(0.5 / step.mu))
-    room = incumbent - step.bound + 1e-14
+    room = incumbent - step.bound + 1e-14 + blur * jnp.abs(step.alpha)
     low, high = hull.t[-1], hull.t[0]
     for start, end, first, last in zip(hull.t, hull.t[1:], hull.y, hull.y[1:], strict=False):
         slope = keep(jnp.where(end > start, (last - first) / (end - start), 0.0) + step.alpha)
         at_centre = first + step.alpha * start - step.floor + slope * (step.centre - start)
         shift = slope * spread
-        half = keep(jnp.sqrt(shift**2 + 2 * spread * (room - at_centre)) * (1 + 1e-14))
+        half = keep(jnp.sqrt(shift**2 + 2 * spread * (room - at_centre)) * (1 + 1e-14) + blur)
         left, right = greater(step.centre - shift - half, start), lesser(step.centre - shift + half, end)
         alive = (half >= 0) & (left <= right)
         low, high = keep(

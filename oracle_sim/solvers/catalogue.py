@@ -14,8 +14,9 @@ from jaxtyping import Bool, Float
 from oracle_sim.backend.lanes import Leaf, fold, greater, keep, lesser
 from oracle_sim.checks import ON_SPHERE, ROUNDING
 from oracle_sim.errors import InputError
-from oracle_sim.problem import Problem
+from oracle_sim.problem import Problem, condition
 from oracle_sim.solvers import patterns
+from oracle_sim.solvers.margin_patterns import margin_patterns
 from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
 
 MAX_PATTERNS, MAX_POINTS = 200_000, 500
@@ -34,9 +35,7 @@ def _most_patterns(problem: Problem, m: int) -> int:
 def _listed(problem: Problem, radius: float) -> patterns.Patterns:
     try:
         if margin := problem.loss.threshold:
-            return patterns.margin_patterns(
-                problem.features, margin, radius, problem.rank == problem.m, MAX_PATTERNS
-            )
+            return margin_patterns(problem, margin, radius, MAX_PATTERNS)
         return patterns.sign_patterns(problem.span, MAX_PATTERNS)
     except patterns.TooManyPatterns:
         raise InputError(
@@ -75,6 +74,12 @@ class Catalogue(Solver):
             )
         count = min(_most_patterns(problem, m), MAX_PATTERNS)
         return Offer(f"at most {count:,} loss vectors are achievable", 1e-10 * count * (m + 8), 600 + 48 * m)
+
+    @classmethod
+    def is_delicate(cls, problem: Problem) -> bool:
+        if problem.loss.ignores_scale:
+            return problem.strictly_positive and problem.features.shape[1] < problem.m
+        return problem.needs_digits or condition(problem.features) > 1e9
 
     @classmethod
     def prepare(cls, problem: Problem, limits: Limits) -> "Catalogue":

@@ -4,13 +4,13 @@ A pattern grows one point at a time and is dropped as soon as no score in the ba
 follows the number of patterns and not 3^m. States are -1, 0 and +1.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.optimize import lsq_linear, nnls
 
-from oracle_sim.checks import ON_SPHERE, THINNEST_CONE, Floats
+from oracle_sim.checks import THINNEST_CONE, Floats
 from oracle_sim.errors import InputError
 
 # A cone of scores wider than this is real. From there down to THINNEST_CONE floats cannot tell, and the
@@ -88,54 +88,3 @@ def sign_patterns(span: Floats, limit: int) -> Patterns:
         level = grown
     table = np.array([states for states, _ in level], dtype=float)
     return Patterns(table, np.zeros(len(table)), table.min(axis=1) > 0, np.zeros_like(table))
-
-
-def _inequalities(features: Floats, states: Floats) -> tuple[Floats, Floats]:
-    """The closure of a margin pattern, at margin 1. Rows with a floor of -1 are the strict ones."""
-    middle = features[states == 0]
-    rows = np.vstack([(states[:, None] * features)[states != 0], middle, -middle])
-    return rows, np.where(np.arange(len(rows)) < np.count_nonzero(states), 1.0, -1.0)
-
-
-def _has_score(features: Floats, states: Floats) -> bool:
-    """Whether the open conditions can hold at all: scale the margin up until each has room 1."""
-    rows, floors = _inequalities(features, states)
-    cone = np.vstack([np.column_stack([rows, -floors]), np.eye(rows.shape[1] + 1)[-1]])
-    return least_norm(cone, np.append(floors < 0, 1.0)) is not None
-
-
-def margin_patterns(features: Floats, margin: float, radius: float, full_rank: bool, limit: int) -> Patterns:
-    """Margin loss: states -1 and +1 are at or past the margin, and state 0 is strictly inside it."""
-    m, rank = features.shape
-    unit = np.linalg.norm(features, axis=1).max() or 1.0
-    features, room = features / unit, (radius * unit / margin) ** 2 * (1 + ON_SPHERE)
-
-    def strictly_inside(states: Floats, theta: Floats) -> bool:
-        return bool((np.abs(features[: len(states)][states == 0] @ theta) < 1 - 1e-10).all())
-
-    # Negating a score negates its pattern, so only those whose first nonzero state is +1 are grown.
-    level: list[tuple[Floats, Floats]] = [(np.zeros(0), np.zeros(rank))]
-    for j in range(m):
-        grown = []
-        for parent, least in level:
-            lean = features[j] @ least
-            for state in (1, 0, -1) if parent.any() else (1, 0):
-                states = np.append(parent, state)
-                holds = state * lean >= 1 if state else abs(lean) <= 1
-                theta = least if holds else least_norm(*_inequalities(features[: j + 1], states), room**0.5)
-                if theta is None or theta @ theta > room:
-                    continue
-                if full_rank or strictly_inside(states, theta) or _has_score(features[: j + 1], states):
-                    grown.append((states, theta))
-        if 2 * len(grown) - 1 > limit:
-            raise TooManyPatterns
-        level = grown
-
-    table, thetas = (np.array(column) for column in zip(*level, strict=True))
-    score = thetas @ features.T
-    score = margin * np.where(table != 0, table * np.maximum(table * score, 1), score)
-    norm2 = (thetas**2).sum(axis=1) * (margin / unit) ** 2
-    half = Patterns(table, norm2, np.array([strictly_inside(*pattern) for pattern in level]), score)
-    mirror = Patterns(-half.states, half.norm2, half.reached, -half.score)
-    both: list[Any] = [np.concatenate([a, b[table.any(axis=1)]]) for a, b in zip(half, mirror, strict=True)]
-    return Patterns(*both)

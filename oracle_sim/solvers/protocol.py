@@ -85,6 +85,11 @@ class Solver(Named, eqx.Module):
     @abstractmethod
     def prepare(cls, problem: Problem, limits: Limits) -> "Solver": ...
 
+    @classmethod
+    def is_delicate(cls, problem: Problem) -> bool:
+        """Whether its answers hang on more digits of K than float64 has."""
+        return False
+
     @abstractmethod
     def minimize(self, weights: Weights, lam: Grid, radius: Grid) -> Optimum:
         """For weights of any sign, and paired values of lam >= 0 and radius >= 0."""

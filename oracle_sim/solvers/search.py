@@ -14,12 +14,14 @@ from jaxtyping import Bool, Float
 
 from oracle_sim.backend.lanes import Leaf, apply, first_largest, fold, greater, keep, lesser
 from oracle_sim.solvers import branching, relaxation
-from oracle_sim.solvers.relaxation import Geometry, Terms
+from oracle_sim.solvers.relaxation import Geometry, Step, Terms
 
 # A node closes this near the incumbent: under the 1e-12 to which thresholds compare.
 _PRUNE = 4e-13
 # A score replaces the incumbent only if it is better by more than rounding, so the first of a tie stays.
 _IMPROVE = 1e-13
+# A node that only its slivers keep open, and by more than this, is left as a gap: no step would close it.
+_DOUBT = 1e-7
 
 
 class Tasks(NamedTuple):
@@ -27,6 +29,16 @@ class Tasks(NamedTuple):
     lam: Float[Array, " T"]
     radius: Float[Array, " T"]
     both_signs: Bool[Array, " T"]  # minimize over the negated weights too, against the same incumbent
+
+
+class Slivers(NamedTuple):
+    """Under margin loss, true scores of the middle state reach `width` past the second and third knots.
+
+    The search never visits them, so its bounds pay for them.
+    """
+
+    width: Leaf
+    matter: Leaf  # whether they may hold patterns that nothing else does
 
 
 class Space(NamedTuple):
@@ -37,6 +49,7 @@ class Space(NamedTuple):
     across: Float[Leaf, " knots"]
     losses: Float[Leaf, "knots 2"]
     node_budget: Leaf
+    slivers: Slivers | None
 
 
 class Node(NamedTuple):
@@ -104,6 +117,16 @@ class _Visit(NamedTuple):
     found: Found
 
 
+def _doubt(space: Space, slivers: Slivers, node: Node, terms: Terms, step: Step) -> Array:
+    """How far the scores inside the slivers lower the step's bound."""
+    floor = step.floor
+    for k, side in ((1, -1), (2, 1)):
+        knot = space.knots[k]
+        beyond = terms.values[k] + step.alpha * (knot + side * slivers.width)
+        floor = jnp.where((node.low <= knot) & (knot <= node.high), lesser(beyond, floor), floor)
+    return keep(fold(step.floor - floor))
+
+
 def _visit(space: Space, witness: Witness, lanes: _Lanes, terms: Terms, lam: Array, r: Array) -> _Visit:
     """One step on each lane's node, and what follows from it."""
     geometry, node, found = space.geometry, lanes.node, lanes.found
@@ -114,6 +137,9 @@ def _visit(space: Space, witness: Witness, lanes: _Lanes, terms: Terms, lam: Arr
     # A node this old may be empty by a hair, which only a very long step can prove. Kinks may block a few.
     leap = (lanes.age >= 2 * len(alpha) + 10) & (lanes.age < 3 * len(alpha) + 14)
     step = relaxation.ascend(geometry, hull, alpha, free, target, lam, r, leap)
+    slivers, unproved = space.slivers, step.bound
+    if slivers:
+        step = step._replace(bound=unproved - _doubt(space, slivers, node, terms, step))
     bound = keep(greater(step.bound, node.bound))
 
     # Every step offers a score: the face's minimizer, pulled into the ball.
@@ -137,14 +163,17 @@ def _visit(space: Space, witness: Witness, lanes: _Lanes, terms: Terms, lam: Arr
     # An optimum that is no real score settles nothing until the loss is fixed at every point.
     unreal = solved & ~valid & (fold(miss, op=greater) <= 10 * precision)
     pruned = (bound >= upper - _PRUNE) | (found.nodes >= space.node_budget)
+    if slivers:
+        pruned |= (unproved >= upper - _PRUNE) & (unproved > step.bound + _DOUBT)
     divide = keep(
         ~pruned & ((solved | stalled) & (cut.merit > 0) | (unreal | stalled & ~valid) & (cut.merit == 0))
     )
     empty = ~pruned & unreal & grazing & (cut.merit < 0)
     closed = keep(pruned | ~divide & (stalled | empty))
-    lower = jnp.where(closed & ~empty, lesser(bound, found.lower), found.lower)
+    dropped = empty & ~slivers.matter if slivers else empty
+    lower = jnp.where(closed & ~dropped, lesser(bound, found.lower), found.lower)
 
-    low, high = branching.narrow(geometry, hull, step, upper)
+    low, high = branching.narrow(geometry, hull, step, upper, slivers.width if slivers else 0.0)
     trusted = divide & (step.mu * r**2 > 1e-7)
     low, high = keep((jnp.where(trusted, low, node.low), jnp.where(trusted, high, node.high)))
     # Where narrowing has removed the chosen knot, or several others, solving again beats a split.

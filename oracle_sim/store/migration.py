@@ -5,16 +5,39 @@ Its block files are read as they are.
 
 from typing import Any
 
+from oracle_sim.errors import InputError
 from oracle_sim.naming import digest
+from oracle_sim.problem import given_gram
 from oracle_sim.results.plan import study_of
-from oracle_sim.store.schema import FORMAT_VERSION
+from oracle_sim.solvers import SOLVERS
+from oracle_sim.store.schema import FORMAT_VERSION, restore_problem
 
+_OLD = "were computed by version 0.1.0, which"
 _SHARED = ("problem", "method", "seed", "solver", "solver_reason", "node_budget", "first_block")
 _PLANNED = ("identity", "deltas", "notes", "replicates", "precision", "confidence", "shards")
 
 
+def _caveat(old: dict[str, Any]) -> str:
+    """Version 0.1.0 cut small eigenvalues under a loss that jumps, and read rounding in a matrix as rank."""
+    problem, solver = restore_problem(old["problem"]), SOLVERS[old["solver"]]
+    gram = old["problem"]["kernel"].get("gram")
+    if gram and given_gram.cleaned(gram, None)[1]:
+        return f"{_OLD} took the Gram matrix's rounding for rank. Compute them again in a new folder."
+    try:
+        touched = solver.is_delicate(problem)
+    except InputError:  # it is now refused as ill-conditioned
+        touched = True
+    if not touched:
+        return ""
+    return (
+        f"{_OLD} can be wrong where the loss jumps and the Gram matrix is nearly singular. "
+        "Rerun the command to compute them again."
+    )
+
+
 def from_format_1(old: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     provenance = {key: old[key] for key in ("config", "versions", "device")}
+    caveat = _caveat(old)
     every_threshold = list(range(len(old["bounds"]) * len(old["deltas"])))
 
     def selection(number: int, part: dict[str, Any]) -> dict[str, Any]:
@@ -26,7 +49,7 @@ def from_format_1(old: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
             "lam": lam,
             "R": R,
             "epsilon": [[x for by_delta in by_bound for x in by_delta] for by_bound in part["epsilon"]],
-            "caveat": "",
+            "caveat": caveat,
         }
         return {
             "part": tallied,

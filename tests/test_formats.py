@@ -16,10 +16,12 @@ import pytest
 
 import oracle_sim as osim
 from oracle_sim.errors import InputError
+from oracle_sim.readers import source
 from oracle_sim.readers.matrices import read_matrix
 
 from_table = osim.Distribution.from_table
-BOOK = (Path(__file__).with_name("inputs") / "book.xlsx").read_bytes()
+INPUTS = Path(__file__).with_name("inputs")
+BOOK = (INPUTS / "book.xlsx").read_bytes()
 TEXT = "région,dose,guéri\nÎle,1.5,yes\nÎle,1.5,yes\nÎle,1.5,no\nMontréal,2.5,no\nMontréal,2.5,no\n"
 
 
@@ -79,6 +81,7 @@ def workbook(**sheets):
         ("t.csv.xz", lzma.compress(TEXT.encode())),
         ("t.zip", zipped({"d/t.csv": TEXT, "__MACOSX/d/._t.csv": "x"})),
         ("t.xlsx", BOOK),
+        ("t.xls", (INPUTS / "book.xls").read_bytes()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -86,6 +89,12 @@ def test_every_container_gives_the_same(save, name, data):
     distribution = from_table(save(data, name), label="guéri")
     assert_same(distribution, from_table(save(TEXT), label="guéri"))
     assert distribution.name == "t"
+
+
+@pytest.mark.parametrize("entry", ["−4", "≥5", "São", "è", "😀"])
+def test_utf8_is_never_taken_for_a_code_page(entry):
+    text = f"site,dose,cured\nnorth,1.5,no\nsouth,{entry},yes\n"
+    assert source.text(text.encode()) == text
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("исход", "cp1251"), ("結果", "cp932"), ("płeć", "cp1250")])
@@ -304,6 +313,8 @@ def test_npy_keeps_its_precision(save, dtype):
         (savetxt(GRAM[:2]), r"shape \(2, 3\)"),
         (savetxt(GRAM[:, :2]), r"shape \(3, 2\)"),
         ("1,0,0\n0,1\n0,0,1\n", "row 2 has 2 entries"),
+        ("2,000\t7\n7\t950\n", "decimal mark is unclear"),
+        ("2.000;0,5\n0,5;1\n", "decimal mark is unclear"),
         ("1,0\nNA,1\n", "row 2 has 'NA'"),
         (",0.5\n0.5,1\n", "not a number"),
         (NAMED[::-1].to_csv(), "another order"),

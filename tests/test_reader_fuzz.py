@@ -24,6 +24,7 @@ TABLES = {
     "signs.csv": {"label": "class"},
     "sparse.libsvm": {},
     "weather.arff": {},
+    "book.xls": {"label": "guéri"},
     **{name: {"label": "guéri"} for name in ("windows.csv", "unicode.txt", "packed.csv.gz", "book.xlsx")},
 }
 np.save(NPY := io.BytesIO(), np.eye(2))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from oracle_sim.errors import InputError
 from oracle_sim.readers import sheet, source
-from oracle_sim.readers.columns import Sheet, refuse_size, shows_mark
+from oracle_sim.readers.columns import MAX_COLUMNS, Sheet, refuse_size, shows_mark
 from oracle_sim.readers.layout import Layout
 
 _SEPARATORS = ",;\t| "
@@ -21,6 +21,11 @@ def rows(text: str, separator: str) -> Iterator[list[str]]:
     """The rows that hold something, one at a time. Raises csv.Error."""
     reader = csv.reader(source.lines(text), delimiter=separator, skipinitialspace=True)
     return (row for row in reader if any(map(str.strip, row)))
+
+
+def most_entries(line: str, limit: int) -> int:
+    """About how many entries any separator finds in the line. The count of words stops past `limit`."""
+    return max(len(line.split(maxsplit=limit)), *map(line.count, _SEPARATORS[:-1]))
 
 
 def tops(text: str, count: int = sheet.TOP_ROWS) -> dict[str, list[list[str]]]:
@@ -51,8 +56,9 @@ def _separator(found: dict[str, list[list[str]]], layout: Layout) -> str:
 def read(text: str, layout: Layout) -> Sheet:
     count = text.count("\n") + (not text.endswith("\n"))
     refuse_size(count, 1)
-    for line in islice(source.lines(text), 10 * sheet.TOP_ROWS):
-        refuse_size(1, max(map(line.count, _SEPARATORS[:-1])))
+    for line in source.lines(text):
+        if len(line) > MAX_COLUMNS:
+            refuse_size(1, most_entries(line, MAX_COLUMNS))
     found = tops(text)
     separator = _separator(found, layout)
     if separator == " ":

@@ -37,8 +37,16 @@ def _refusing_damage() -> Iterator[None]:
         ) from None
 
 
-def _refuse_large(data: bytes) -> None:
-    """calamine unpacks a sheet whole, and fills the rectangle out to its farthest entry."""
+def _refuse_large(entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise InputError(
+            f"the sheets span {entries:,} entries, which is past the limit of {MAX_ENTRIES:,} in a workbook. "
+            "Clear what lies outside the table, or save it as CSV."
+        )
+
+
+def _xlsx(data: bytes) -> pd.ExcelFile:
+    """Its size is checked first: calamine unpacks a sheet whole, and fills it out to its farthest entry."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         archive.getinfo("xl/workbook.xml")
         source.refuse_large(sum(member.file_size for member in archive.infolist()))
@@ -49,11 +57,17 @@ def _refuse_large(data: bytes) -> None:
                 rows = max(rows, int(address[2]))
                 letters = max(letters, address[1], key=lambda name: (len(name), name))
             entries += rows * sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))
-            if entries > MAX_ENTRIES:
-                raise InputError(
-                    f"a sheet reaches {letters.decode()}{rows}, which is past the limit of {MAX_ENTRIES:,} "
-                    "entries in a workbook. Clear what lies outside the table, or save it as CSV."
-                )
+        _refuse_large(entries)
+    return pd.ExcelFile(io.BytesIO(data), engine="calamine")
+
+
+def _xls(data: bytes) -> pd.ExcelFile:
+    """By xlrd, since calamine takes the memory that a damaged .xls file claims before it can be asked."""
+    import xlrd
+
+    book = xlrd.open_workbook(file_contents=data, logfile=io.StringIO())
+    _refuse_large(sum(page.nrows * page.ncols for page in book.sheets()))
+    return pd.ExcelFile(book, engine="xlrd")
 
 
 def _text(value: object) -> str:
@@ -85,10 +99,7 @@ def _chosen(grids: dict[str, pd.DataFrame], layout: Layout) -> pd.DataFrame:
 def read(data: bytes, layout: Layout) -> Sheet:
     # calamine warns of a default that pandas leaves unset.
     with _refusing_damage(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        if data.startswith(_ZIP):
-            _refuse_large(data)
-        sheets = pd.read_excel(
-            io.BytesIO(data), sheet_name=None, engine="calamine", header=None, dtype=object, na_filter=False
-        )
+        book = _xlsx(data) if data.startswith(_ZIP) else _xls(data)
+        sheets = pd.read_excel(book, sheet_name=None, header=None, dtype=object, na_filter=False)
     grid = _chosen({name: grid.map(_text).astype(object) for name, grid in sheets.items()}, layout)
     return Sheet(sheet.columns(grid, np.arange(1, len(grid) + 1), "row", layout))

@@ -15,8 +15,10 @@ import numpy as np
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
 from oracle_sim.readers import delimited, libsvm, sheet, source
+from oracle_sim.readers.columns import shows_mark
 
 MAX_ROWS = 2000
+_SHAPE = "Give a square of numbers, with at most a row of names above it and a column to its left."
 _NPY = b"\x93NUMPY"
 _CONTENT = re.compile(r"^[ \t,;|]*+[^#\s,;|].*", re.MULTILINE)  # a line that is neither empty nor a comment
 
@@ -110,16 +112,26 @@ def _delimited(text: str) -> Floats:
             )
     if width - named != size or (headed and not _are_names(columns)) or (named and not _are_names(rows)):
         _refuse_shape((height, width))
-        raise InputError(f"row 1 starts with {header[0]!r:.40}, which is not a number. Correct it.")
+        raise InputError(f"row 1 starts with {header[0]!r:.40}, which is not a number. {_SHAPE}")
     if headed and named and rows != columns and set(rows) == set(columns):
         raise InputError("the rows are named in another order than the columns. Put both in one order.")
     _refuse_large(size)
     matrix = np.empty((size, size))
+    comma, point, decimal = "", False, False
     for at, row in enumerate(islice(_rows(text), int(headed), None)):
         if (values := _floats(row[named:])) is None:
             entry = next(entry for entry in row[named:] if _floats([entry]) is None)
-            raise InputError(f"row {at + 1 + headed} has {entry!r:.40}, which is not a number. Correct it.")
+            raise InputError(f"row {at + 1 + headed} has {entry!r:.40}, which is not a number. {_SHAPE}")
         matrix[at] = values
+        entries = " ".join(row[named:])
+        point = point or "." in entries
+        if "," in entries and not decimal:
+            comma = next(entry for entry in row[named:] if "," in entry)
+            decimal = any(shows_mark(entry, "comma") for entry in row[named:])
+    if comma and (point or not decimal):
+        raise InputError(
+            f"the decimal mark is unclear, as in {comma!r:.40}. Use points, and no thousands separators."
+        )
     return matrix
 
 
@@ -132,7 +144,7 @@ def read_matrix(path: str | os.PathLike[str]) -> np.ndarray:
         lines = [line[0] for line in islice(_CONTENT.finditer(text), MAX_ROWS + 3)]
         _refuse_large(len(lines) - 2)  # there may be a title and a header
         for line in lines:
-            _refuse_large(max(map(line.count, ",;\t|:")) // 2 - 1)
+            _refuse_large(delimited.most_entries(line, 4 * MAX_ROWS) // 3)
         text = "\n".join(lines)
         del lines
         matrix = _precomputed(text) if libsvm.recognizes(text) else _delimited(text)

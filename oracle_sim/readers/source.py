@@ -91,7 +91,9 @@ def text(data: bytes, encoding: str | None = None) -> str:
     from charset_normalizer import from_bytes
 
     candidates = [str(encoding)] if encoding else _ENCODINGS
-    match = from_bytes(data, cp_isolation=candidates, threshold=1e9, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=candidates, threshold=1e9, preemptive_behaviour=False)
+    # Valid UTF-8 is UTF-8, although the library may find its symbols likelier as Western letters.
+    match = min(matches, key=lambda match: "utf" not in match.encoding, default=None)
     if match is None or re.search(r"[\x01-\x08]", str(match)[:4096]):
         raise InputError(
             f"the file is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "

@@ -24,7 +24,6 @@ def test_a_key_goes_to_the_swept_options_that_have_it(tmp_path):
         (["-m", "hydra.sweep.dir=mine", "hydra.sweep.subdir=job${hydra.job.num}"], "mine/job0"),
         (["-m", "out=mine", "hydra.job.chdir=true"], "mine/*"),
     ],
-    ids=" ".join,
 )
 def test_hydras_folders_hold_the_results_and_inputs_are_found(tmp_path, settings, place):
     (tmp_path / "t.csv").write_text("x,y\n0,1\n0,0\n1,1\n2,0\n")

@@ -26,26 +26,28 @@ PARTS = {
 
 
 def questions(source):
-    """The names and the strings in every comparison, and in every question about a class or a prefix."""
-    asking = {"isinstance", "issubclass", "startswith"}
+    """The classes, and the strings beside a part or its name, in every comparison and question of type."""
     for node in ast.walk(ast.parse(source)):
-        called = isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in asking
-        if called or isinstance(node, ast.Compare | ast.MatchValue | ast.MatchClass):
-            for x in ast.walk(node):
-                if isinstance(x, ast.Constant | ast.Name | ast.Attribute):
-                    yield (
-                        x.value
-                        if isinstance(x, ast.Constant)
-                        else re.sub(r".*\.(?=[A-Z])", "", ast.unparse(x))
-                    )
+        called = isinstance(node, ast.Call) and re.search(
+            "is(instance|subclass)$|startswith$", ast.unparse(node.func)
+        )
+        if called or isinstance(node, ast.Compare | ast.Match):
+            yield from re.findall(r"\b[A-Z]\w+", text := ast.unparse(node))
+            if re.search(r"\b(name|label|method|solver|kernel|loss|bound|estimator)\b", text):
+                yield from (x.value for x in ast.walk(node) if isinstance(x, ast.Constant))
 
 
 @pytest.mark.parametrize("home", PARTS)
 def test_nobody_asks_for_a_parts_class_or_name(home):
-    words = {*PARTS[home], *(kind.__name__ for kind in PARTS[home].values())} - {"function"}
-    assert words & set(questions(f"x.name == {next(iter(PARTS[home]))!r}"))
+    names, classes = {*PARTS[home]}, {kind.__name__ for kind in PARTS[home].values()}
+    assert (
+        len((names | classes) & set(questions(f"x.name == {min(names)!r} or isinstance(x, {min(classes)})")))
+        == 2
+    )
     others = [x for x in PACKAGE.rglob("*.py") if not x.relative_to(PACKAGE).as_posix().startswith(home)]
-    assert not {(x.name, word) for x in others for word in words & set(questions(x.read_text("utf-8")))}
+    assert not {
+        (x.name, word) for x in others for word in (names | classes) & set(questions(x.read_text("utf-8")))
+    }
 
 
 def test_only_the_backend_knows_devices():
@@ -65,7 +67,7 @@ def test_the_signature_and_the_docs_follow_the_settings():
     assert documented == {*declared, "per_replicate"}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/own-parts.md"])
 def test_the_documented_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

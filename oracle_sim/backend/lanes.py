@@ -59,4 +59,4 @@ def first_largest(x: Array) -> tuple[Array, Array]:
 
 
 def put_row(rows: Array, index: Array, row: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(rows, row, keep(index), 0, allow_negative_indices=False)
+    return lax.dynamic_update_index_in_dim(rows, row, index, 0, allow_negative_indices=False)

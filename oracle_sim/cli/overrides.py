@@ -49,7 +49,7 @@ def _parsed(arguments: Sequence[str]) -> dict[str, list[str]]:
 
 def _has_key(group: str, option: str, key: str) -> bool | None:
     path = resources.files(PACKAGE).joinpath(group, f"{option}.yaml")
-    return key in OmegaConf.create(path.read_text(encoding="utf-8")) if path.is_file() else None
+    return key in list(OmegaConf.create(path.read_text(encoding="utf-8"))) if path.is_file() else None
 
 
 def checked(arguments: list[str]) -> list[str]:

@@ -18,6 +18,10 @@ def is_own(estimator: Estimator) -> bool:
     return type(estimator) not in ESTIMATORS.values()
 
 
+def is_default(estimator: Estimator) -> bool:
+    return type(estimator) is Exact
+
+
 def label(estimator: Estimator) -> str:
     """A user's estimator never passes for a built-in one."""
     return estimator.name + " (own)" * (is_own(estimator) and estimator.name in ESTIMATORS)

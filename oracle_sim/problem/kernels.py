@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from os import PathLike
@@ -308,12 +309,20 @@ class Function(Kernel):
         def row(x: Floats) -> Any:
             return jax.vmap(lambda z: self._function(x, z))(points)
 
+        def called(x: Floats, z: Floats) -> Floats:
+            return np.asarray(self._function(x, z), float)
+
+        with scope(), suppress(Exception):
+            # NumPy code fails under tracing, or worse goes on with a constant. It is then called pair by
+            # pair.
+            traced = np.asarray(jax.lax.map(row, points), float).reshape(len(points), len(points))
+            direct = np.reshape([(called(x, x), called(points[0], x)) for x in points], (-1, 2))
+            if np.allclose(
+                np.column_stack([traced.diagonal(), traced[0]]), direct, 1e-10, 1e-13 * direct.max()
+            ):
+                return traced
         with scope():
-            try:
-                values = jax.lax.map(row, points)
-            except Exception:  # code written for NumPy or math cannot be traced, and is called pair by pair
-                values = [[self._function(x, z) for z in points] for x in points]
-            values = np.asarray(values, float)
+            values = np.array([[called(x, z) for z in points] for x in points])
         return values.reshape(values.shape[:2]) if values.size == len(points) ** 2 else values
 
     @property
@@ -376,7 +385,7 @@ def checked(kernel: Kernel, distribution: Distribution) -> Kernel:
         return kernel.on(distribution)
     what, m = f"the kernel {kernel.name}", distribution.m
     checks.whole(f"the number of points for {what}", m, 1, MAX_ROWS)
-    with checks.users_code(what):
+    with scope(), checks.users_code(what):
         gram = np.asarray(kernel.gram(distribution.points))
     if gram.shape != (m, m):
         raise InputError(f"{what} gives shape {gram.shape} on {m} points. Give one number for each pair.")

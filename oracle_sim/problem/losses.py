@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oracle_sim import checks
+from oracle_sim.backend.scope import scope
 from oracle_sim.checks import ROUNDING, Floats
 from oracle_sim.errors import InputError
 from oracle_sim.naming import OWN, Named, digest, rounded
@@ -231,7 +232,7 @@ def _probed(loss: Loss) -> Floats:
     bends = np.append(loss.pieces.score_knots if loss.pieces else [], loss.threshold or 0)
     near = np.multiply.outer(np.append(bends, -bends), [1 - 1e-6, 1, 1 + 1e-6]).ravel()
     score = np.unique(np.concatenate([size, -size, near, np.linspace(-4, 4, 4001)]))
-    with np.errstate(over="ignore"), checks.users_code(f"the loss {loss.name}"):
+    with scope(), np.errstate(over="ignore"), checks.users_code(f"the loss {loss.name}"):
         values = np.asarray(loss(score), float)
 
     def refuse(wrong: np.ndarray, cause: str) -> None:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from oracle_sim import estimators
 from oracle_sim.checks import CLOSED_GAP
 from oracle_sim.simulation.analysis import Analysis
 
@@ -51,7 +50,7 @@ def explain(one: Analysis) -> str:
         _points(one),
         "",
         *[f"The fit is that of the estimator {one.estimator}, so steps 1 and 4 need not hold."]
-        * (one.estimator != estimators.DEFAULT),
+        * (not one.exact),
         "1. The fit beats the zero score, so it lies in the ball of radius S = max(R, lam^-1/2).",
         f"   |f|^2 = {one.fit.norm2:.6g} <= 1/lam = {1 / one.lam:.6g}, and S = {one.S:.6g}",
         *["   No minimizer exists: f is the limit of a minimizing sequence."] * (not one.attained),

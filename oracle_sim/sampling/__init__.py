@@ -6,6 +6,8 @@ from oracle_sim.sampling.monte_carlo import MonteCarlo
 from oracle_sim.sampling.protocol import Method
 from oracle_sim.sampling.rare_event import RareEvent
 
+__all__ = ["METHODS", "Method", "as_method"]
+
 METHODS: dict[str, Method] = {method.name: method for method in (MonteCarlo(), Exact(), RareEvent())}
 
 

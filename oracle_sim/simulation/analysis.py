@@ -53,6 +53,7 @@ class Analysis:
     S: float
     solver: str
     estimator: str
+    exact: bool  # whether the estimator minimizes Jn
     fit: Witness
     best: Witness  # reaches the oracle
     supremum: Witness  # reaches the deviation
@@ -158,9 +159,7 @@ def analyze(
     def objective(weights: Floats, witness: Witness) -> np.float64:
         return (weights * witness.losses).sum() + lam * witness.norm2
 
-    if (
-        estimators.label(fitted_by) == estimators.DEFAULT
-    ):  # by the oracle's program, which saves a compilation
+    if estimators.is_default(fitted_by):  # by the oracle's program, which saves a compilation
         fit = prepared.minimize(Pn, lam, lam**-0.5)
     else:
         sample = Samples(table.astype(np.int32), Pn, P - Pn)  # type: ignore[arg-type]
@@ -200,6 +199,7 @@ def analyze(
         S=S,
         solver=choice.name,
         estimator=estimators.label(fitted_by),
+        exact=fitter.exact,
         fit=f,
         best=g,
         supremum=_witness(at_S),

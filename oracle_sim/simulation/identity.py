@@ -70,7 +70,7 @@ def identity(request: Request, prepared: Preparation, estimator: Fitting) -> dic
         kernel |= {"kappa": rounded(problem.kappa)} if computed else {}
     optional = {
         "statistics": [own.record(x) for x in request.statistics],
-        "estimator": list(estimator) if estimator.label != estimators.DEFAULT else None,
+        "estimator": None if estimators.is_default(request.estimator) else list(estimator),
     }
     return {
         "distribution": digest([[rounded(x) for x in array.tolist()] for array in arrays]),

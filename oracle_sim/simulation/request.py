@@ -84,7 +84,7 @@ def _targets(precision: object, statistics: tuple[Statistic, ...]) -> dict[str, 
     return {key: checks.positive(f"precision.{key}", target) for key, target in precision.items()}
 
 
-def _refuse_conflicts(request: Request, solver_named: bool) -> None:
+def _refuse_conflicts(request: Request) -> None:
     shard, shards = request.shard, request.shards
     if request.precision and shards > 1:
         raise InputError(
@@ -98,7 +98,7 @@ def _refuse_conflicts(request: Request, solver_named: bool) -> None:
         raise InputError(
             f"shard={shard} does not exist with shards={shards}. Give 0 to {shards - 1}, or raise shards."
         )
-    if request.choice.offer.exponential and not solver_named and request.seconds > _PATIENCE:
+    if request.choice.offer.exponential and not request.choice.asked and request.seconds > _PATIENCE:
         fitting = max(1, int(request.replicates * _PATIENCE / request.seconds))
         smaller, name = (
             f"replicates={fitting}" if request.method.random else "a smaller n",
@@ -146,5 +146,5 @@ def check(problem: Problem, given: Settings) -> Request:
         shard=checks.whole("shard", given.shard, 0, 100_000),
         shards=checks.whole("shards", given.shards, 1, 100_000),
     )
-    _refuse_conflicts(request, given.solver != Settings.solver)
+    _refuse_conflicts(request)
     return request

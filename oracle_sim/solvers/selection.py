@@ -16,6 +16,7 @@ from oracle_sim.solvers.protocol import Declined, Offer, Solver
 class Choice(NamedTuple):
     solver: type[Solver]
     offer: Offer
+    asked: bool = False  # for by name
 
     @property
     def own(self) -> bool:
@@ -48,7 +49,7 @@ def choose(problem: Problem, requested: object = "auto") -> Choice:
         offer = solver.offer(problem, True)
         if isinstance(offer, Declined):
             raise InputError(f"solver={solver.name} does not apply: {offer.reason}. Use solver=auto.")
-        return Choice(solver, offer._replace(reason="it was asked for"))
+        return Choice(solver, offer._replace(reason="it was asked for"), asked=True)
     refusals = []
     for solver in SOLVERS.values():
         offer = solver.offer(problem, False)

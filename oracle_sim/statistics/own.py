@@ -16,7 +16,7 @@ from oracle_sim.errors import InputError
 from oracle_sim.statistics.built_in import BUILT_IN, QUANTILES
 from oracle_sim.statistics.kinds import Largest, Least, Mean, Rate, Statistic, Terms, Value
 from oracle_sim.statistics.tally import Tally
-from oracle_sim.theorem import Replicate
+from oracle_sim.theorem import Number, Replicate
 
 KINDS: dict[str, type[Statistic]] = {"mean": Mean, "rate": Rate, "least": Least, "largest": Largest}
 MAX_STATISTICS = 64
@@ -24,7 +24,7 @@ _TAKEN = {x.name for x in BUILT_IN} | {f"deviation_q{percent:02}" for percent in
 
 
 def _traced(name: str, value: Value, m: int, exact_fit: bool) -> Traced:
-    example = {x.name: np.float64(1) for x in fields(Replicate) if x.name != "exact"}
+    example = {x.name: np.float64(1) for x in fields(Replicate) if x.type is Number}
     arrays = {"probabilities": np.ones((m, 2)), "counts": np.ones((m, 2)), "score": np.ones(m)}
     arrays |= {"predictions": np.ones(m, np.int8), "attained": np.array(True)}
     what = f"the statistic {name}"

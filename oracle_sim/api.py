@@ -49,6 +49,7 @@ def simulate(
     out: str | Path | None = Settings.out,
     figures: bool = Settings.figures,
     device: str = Settings.device,
+    tuning: str = Settings.tuning,
     batch_size: int | None = Settings.batch_size,
     shard: int = Settings.shard,
     shards: int = Settings.shards,
@@ -65,6 +66,7 @@ def simulate(
     config = plan.identity | {
         "replicates": plan.replicates,
         "device": device,
+        "tuning": tuning,
         "batch_size": execution.request.batch_size,
     }
     return conclude(execution.run(plan, config), figures)

@@ -1,11 +1,14 @@
 """Runs programs on devices: all visible GPUs through `shard_map`, or all CPU cores through threads."""
 
 import os
+import re
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
+from contextlib import AbstractContextManager
+from functools import cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,32 +16,22 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
+from oracle_sim.backend import batches, tuning
+from oracle_sim.backend.batches import Span, Work
+from oracle_sim.backend.passes import Shape
 from oracle_sim.backend.scope import refuse_forked, scope
 from oracle_sim.errors import InputError
 
-Span = tuple[int, int]
-Sums = dict[str, np.ndarray]
 Tree = TypeVar("Tree")
-_GPU_SPEEDUP = 64  # only sizes the calls
+# (arguments, spans (shape.spans, 2), shape, what else it is compiled for) -> arrays with a row for each span
+SpanProgram = Callable[[Any, jax.Array, Shape, Any], Tree]
+_CPU_MEMORY = 2**30  # for each core
 _CPU_OPTIONS = {
     # The first pass would drop `lanes.keep` before the compiler fuses, which makes the solvers ten times
     # slower. The second cannot compile a loop in which one is left.
     "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
     "xla_cpu_prefer_vector_width": 512,  # where the processor has such registers
 }
-
-
-class Shape(NamedTuple):
-    batch: int  # replicates drawn at once, so that each of the sampler's tables is reused while cached
-    tile: int  # replicates solved at once, so that the solver's arrays stay cached
-
-
-# (arguments, start, stop, what it is compiled for) -> sums over the replicates from start to stop
-RangeProgram = Callable[[Any, jax.Array, jax.Array, Any], dict[str, jax.Array]]
-
-
-def _power_of_two(value: float, low: int, high: int) -> int:
-    return max(low, min(high, 1 << (max(int(value), 1).bit_length() - 1)))
 
 
 def _devices(device: str) -> list[Any]:
@@ -73,12 +66,13 @@ def _jit(function: Callable[..., Any], platform: str) -> Any:
 
 
 @cache
-def sharded(program: RangeProgram, mesh: jax.sharding.Mesh, static: Hashable) -> Callable[..., Any]:
-    """The program with a span of replicates for each device, and the results stacked."""
+def sharded(
+    program: SpanProgram[Tree], mesh: jax.sharding.Mesh, shape: Shape, static: Hashable
+) -> Callable[..., Tree]:
+    """The program with its spans shared out over the devices."""
 
-    def one_device(arguments: object, spans: jax.Array) -> dict[str, jax.Array]:
-        sums = program(arguments, spans[0, 0], spans[0, 1], static)
-        return {key: value[None] for key, value in sums.items()}
+    def one_device(arguments: object, spans: jax.Array) -> Tree:
+        return program(arguments, spans, shape, static)
 
     each = PartitionSpec("devices")
     return jax.shard_map(
@@ -87,82 +81,111 @@ def sharded(program: RangeProgram, mesh: jax.sharding.Mesh, static: Hashable) ->
 
 
 class Engine:
-    """Float64 is switched on around each call, so the user's own JAX settings stay as they are."""
+    """Our JAX settings are switched on around each call, so the user's own stay as they are."""
 
-    def __init__(self, device: str = "auto") -> None:
+    def __init__(self, device: str = "auto", form: str = "auto") -> None:
         self.devices = _devices(device)
         self.platform = self.devices[0].platform
+        self.tuning = tuning.chosen(form, self.platform)
         self.mesh = jax.sharding.Mesh(np.array(self.devices), ("devices",), axis_types=(AxisType.Auto,))
         self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         # On a GPU, a second thread keeps the card busy while the first fetches its tally.
         self.threads = -(-self.cores // len(self.devices)) if self.platform == "cpu" else 2
+        # Bytes for one call on one device. It is lowered if that much turns out not to be free.
+        limit = (self.devices[0].memory_stats() or {}).get("bytes_limit")
+        self.memory = 0.8 * limit / self.threads if limit else _CPU_MEMORY
 
     def __str__(self) -> str:
         if self.platform == "cpu":
             return f"CPU, {self.cores} core{'s' * (self.cores > 1)}"
         return f"{len(self.devices)} x {self.devices[0].device_kind}"
 
+    def scope(self) -> AbstractContextManager[None]:
+        return scope(self.tuning)
+
     def put(self, values: Tree) -> Tree:
         """Copy arrays to the first device, for many `call`s."""
-        with scope():
+        with self.scope():
             return jax.device_put(values, self.devices[0])
 
     def call(self, function: Callable[..., Tree], *arguments: object) -> Tree:
         """A module-level `function`, jitted, on the first device. Returns NumPy arrays."""
-        with scope():
+        with self.scope():
             return jax.device_get(_jit(function, self.platform)(*self.put(arguments)))
 
-    def shape(self, size: float, seconds: float, searching: bool, work: int, batch_size: int | None) -> Shape:
-        """For replicates that each take `size` bytes and `seconds` on a core, in runs of about `work`."""
-        if self.platform != "cpu":
-            memory = (self.devices[0].memory_stats() or {}).get("bytes_limit", 2**32)
-            most = min(memory / (4 * self.threads * size), 2 * _GPU_SPEEDUP / seconds, 2 * work)
-            batch = tile = _power_of_two(most, 8, 2**22)
-        elif searching:  # many tasks keep the lanes busy, but a signal waits for the call
-            batch = tile = _power_of_two(min(8 / seconds, max(work, 256)), 8, 2048)
-        else:
-            tile = _power_of_two(1.3e6 / size, 32, 1024)
-            batch = _power_of_two(min(2**27 / size, max(work, 1024)), tile, 4096)
-        if batch_size is not None:
-            if batch_size * size > 2**34:
-                raise InputError(
-                    f"batch_size={batch_size} needs about {batch_size * size / 2**30:,.0f} GB. Lower it, or "
-                    "leave it out."
-                )
-            tile = min(tile, batch_size)
-            batch = batch_size - batch_size % tile
-        return Shape(batch, tile)
+    def _fitted(
+        self, program: SpanProgram[Tree], arguments: object, static: Hashable, work: Work
+    ) -> "_Fitted":
+        """The program, compiled for the largest shape that its own analysis says will fit."""
+        most, count = max(1, int(self.memory / work.bytes)), len(self.devices)
+        while True:
+            if self.tuning.fused:
+                shape, length = batches.packed(work, most, count, self.platform != "cpu")
+            else:
+                shape, length = batches.tiled(work, most, count * self.threads)
+            jitted = _jit(sharded(program, self.mesh, shape, static), self.platform)
+            with self.scope():
+                compiled = jitted.lower(arguments, np.zeros((count * shape.spans, 2), np.int64)).compile()
+            analysis, lanes = compiled.memory_analysis(), shape.spans * shape.batch
+            needed = analysis.temp_size_in_bytes + analysis.output_size_in_bytes
+            if needed <= self.memory or lanes == 1:
+                return _Fitted(compiled, shape, length, needed)
+            most = max(1, int(0.9 * lanes * self.memory / needed))
 
-    def span_size(self, shape: Shape, seconds: float, work: int) -> int:
-        """Replicates for one call: a tenth of a second's worth, and few enough to share out `work`."""
-        speed = 1 if self.platform == "cpu" else _GPU_SPEEDUP
-        share = work / (self.threads * len(self.devices))
-        return shape.batch * max(1, int(min(0.1 * speed / seconds, share / 4) / shape.batch))
+    def _calls(
+        self, fitted: "_Fitted", arguments: object, gaps: Sequence[Span]
+    ) -> Iterator[tuple[Span, Any]]:
+        at_once, length = len(self.devices) * fitted.shape.spans, fitted.length
 
-    def over(
-        self, program: RangeProgram, arguments: object, static: Hashable, spans: Iterable[Span]
-    ) -> Iterator[tuple[Span, Sums]]:
-        """Each span with the program's sums over it, in order."""
-        compiled = _jit(sharded(program, self.mesh, static), self.platform)
-        with scope():
-            arguments = jax.device_put(arguments, NamedSharding(self.mesh, PartitionSpec()))
+        def run(group: list[Span]) -> list[tuple[Span, Any]]:
+            idle = [(0, 0)] * (at_once - len(group))
+            with self.scope():
+                sums = jax.device_get(fitted.compiled(arguments, np.array(group + idle, np.int64)))
+            return [(span, jax.tree.map(itemgetter(i), sums)) for i, span in enumerate(group)]
 
-        def run(group: list[Span]) -> list[tuple[Span, Sums]]:
-            idle = [(0, 0)] * (len(self.devices) - len(group))
-            with scope():
-                sums = jax.device_get(compiled(arguments, np.array(group + idle, np.int64)))
-            return [(span, {key: x[i] for key, x in sums.items()}) for i, span in enumerate(group)]
-
-        run([])  # compile once, before the threads each would
-        pending: deque[Future[list[tuple[Span, Sums]]]] = deque()
-        take = partial(islice, iter(spans), len(self.devices))
-        pool = ThreadPoolExecutor(self.threads)
+        spans = ((at, min(at + length, stop)) for start, stop in gaps for at in range(start, stop, length))
+        pending: deque[Future[list[tuple[Span, Any]]]] = deque()
+        # Calls run ahead while the host merges and saves. A GPU's are short, so more of them must.
+        ahead, pool = (
+            max(3 * self.threads, 64 // at_once * (self.platform != "cpu")),
+            ThreadPoolExecutor(self.threads),
+        )
         try:
-            while group := list(take()):
+            while group := list(islice(spans, at_once)):
                 pending.append(pool.submit(run, group))
-                if len(pending) > 3 * self.threads:
+                if len(pending) > ahead:
                     yield from pending.popleft().result()
             while pending:
                 yield from pending.popleft().result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+    def over(
+        self, program: SpanProgram[Tree], arguments: object, static: Hashable, work: Work
+    ) -> Iterator[tuple[Span, Tree]]:
+        """Spans that fill the gaps, in order, each with the program's sums over it."""
+        with self.scope():
+            arguments = jax.device_put(arguments, NamedSharding(self.mesh, PartitionSpec()))
+        done = 0
+        while gaps := [(max(start, done), stop) for start, stop in work.gaps if stop > done]:
+            fitted = self._fitted(program, arguments, static, work._replace(gaps=gaps))
+            try:
+                for span, sums in self._calls(fitted, arguments, gaps):
+                    yield span, sums
+                    done = span[1]
+            except jax.errors.JaxRuntimeError as error:
+                if not re.search("RESOURCE_EXHAUSTED|[Oo]ut of memory", str(error)):
+                    raise
+                lanes = fitted.shape.spans * fitted.shape.batch
+                if lanes == 1:
+                    raise InputError(
+                        f"{self} has no memory left for one replicate. Free some, or use fewer cells."
+                    ) from error
+                self.memory, work = fitted.bytes / 2, work._replace(bytes=fitted.bytes / lanes)
+
+
+class _Fitted(NamedTuple):
+    compiled: Callable[..., Any]
+    shape: Shape
+    length: int  # of a span
+    bytes: int

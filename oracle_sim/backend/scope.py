@@ -10,6 +10,7 @@ from pathlib import Path
 import jax
 from jax._src.xla_bridge import backends_are_initialized  # JAX has no public way to ask without starting one
 
+from oracle_sim.backend import tuning
 from oracle_sim.errors import InputError
 
 
@@ -40,10 +41,11 @@ def refuse_forked() -> None:
 
 
 @contextmanager
-def scope() -> Iterator[None]:
+def scope(form: tuning.Tuning = tuning.CPU) -> Iterator[None]:
     """It holds for the current thread alone."""
     refuse_forked()
     with (
+        tuning.using(form),
         jax.enable_x64(True),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),

@@ -32,7 +32,7 @@ GROUPS: dict[str, Mapping[str, Callable[..., Any]]] = {
 # The settings in which "file.py:name" or "module:name" stands for a user's own.
 _CODE = ("bounds", "statistics", "estimator", "solver", "lam", "R")
 _DEFAULTS = {x.name: MISSING if x.default is NO_DEFAULT else x.default for x in fields(Settings)}
-ANALYZE_KEYS = ("comparator", "epsilon", "estimator", "solver", "node_budget", "device")
+ANALYZE_KEYS = ("comparator", "epsilon", "estimator", "solver", "node_budget", "device", "tuning")
 
 
 def _schema(name: str, defaults: dict[str, object]) -> None:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Int
 from numpy.typing import NDArray
 
-from oracle_sim.backend.lanes import keep
+from oracle_sim.backend.lanes import keep, keep_together
 
 _MULTIPLIERS = (np.uint64(0xD2511F53), np.uint64(0xCD9E8D57))
 _KEY_STEPS = np.array([0x9E3779B9, 0xBB67AE85], np.uint64)
@@ -38,7 +38,7 @@ class Stream(NamedTuple):
         Written out in 64-bit lanes it is one vectorized pass; JAX's own generators loop on the CPU.
         """
         # Tied to the turn, the first rounds cannot be hoisted out of a loop into passes of their own.
-        index, turn = lax.optimization_barrier((self.replicate, turn))
+        index, turn = keep_together((self.replicate, turn))
         index = index.astype(jnp.uint64)
         a, b, c, d = index, index >> 32, jnp.asarray(self.link, jnp.uint64), jnp.asarray(turn, jnp.uint64)
         for first, second in self.key:  # only the low halves of a, b, c and d count

@@ -5,9 +5,10 @@ import math
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float, Int
 
+from oracle_sim.backend import loops
 from oracle_sim.backend.lanes import Leaf, fold, keep, put_row
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
@@ -46,13 +47,13 @@ class Exhaustive(Sampler):
         def one_pair(i: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             counts, trials, rank = state
             ways = keep(self.ways[i])
-            rest = keep(jnp.searchsorted(ways, rank, side="right") - 1)
+            rest = keep(loops.search(ways, rank, "right") - 1)
             return put_row(counts, i, trials - rest), rest, rank - ways[rest]
 
         k = len(self.pair)
         counts, trials = jnp.zeros((k, len(index)), jnp.int32), jnp.full(len(index), self.n, jnp.int32)
         if k > 2:
-            counts, trials, index = lax.fori_loop(0, k - 2, one_pair, (counts, trials, index))
+            counts, trials, index = loops.times(0, k - 2, one_pair, (counts, trials, index))
         last = index.astype(jnp.int32) if k > 1 else trials  # two pairs need no table, however large n is
         counts = keep(counts.at[max(k - 2, 0)].set(trials - last).at[-1].set(last))
         # Independent Poisson counts, given their total, are multinomial.

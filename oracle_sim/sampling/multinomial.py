@@ -7,13 +7,16 @@ and the link adds one draw for each.
 `jax.random.multinomial` is biased, and its draws depend on the batch's shape, so it is not used.
 """
 
+from functools import partial
 from typing import NamedTuple
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float, Int
 
+from oracle_sim.backend import loops
 from oracle_sim.backend.lanes import Leaf, keep, put_row
 from oracle_sim.checks import Floats
 from oracle_sim.sampling import alias, bits
@@ -37,12 +40,14 @@ class Digit(NamedTuple):
     below: Leaf  # a row starts this far below its mean, or at 0
 
 
-class Tables(NamedTuple):
+class Tables(eqx.Module):
     entries: Leaf
-    digits: Leaf  # (links, _MOST_DIGITS, a Digit)
+    digits: Leaf  # (links, digits, a Digit); one of zeros draws nothing
     depth: Int[Leaf, " links"]  # how many digits each has
 
-    def draw(self, stream: bits.Stream, p: Array, trials: Array) -> Array:
+    stretches: tuple[tuple[int, int], ...] = eqx.field(static=True)  # see `loops.stretches`
+
+    def draw(self, stream: bits.Stream, p: Array, trials: Array, most: int) -> Array:
         def add_digit(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             drawn, rest = state
             digit = Digit(*keep(self.digits[stream.link, turn]))
@@ -56,7 +61,7 @@ class Tables(NamedTuple):
             start = jnp.maximum((tabulated * p).astype(jnp.int32) - digit.below, 0)
             return drawn + start + pick, rest - tabulated
 
-        drawn, _ = lax.fori_loop(0, self.depth[stream.link], add_digit, (jnp.zeros_like(trials), trials))
+        drawn, _ = loops.up_to(self.depth[stream.link], most, add_digit, (jnp.zeros_like(trials), trials))
         return jnp.minimum(drawn, trials)  # only binds if the trials left their window, at odds of 2^-64
 
 
@@ -71,18 +76,21 @@ class Multinomial(Sampler):
     tables: Tables | None
 
     def draw(self, index: Array) -> Draws:
-        def one_link(link: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def one_link(most: int, link: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             counts, trials = state
             stream, p = bits.Stream(self.key, index, link), keep(self.p[link])
             if self.tables is None:
                 drawn = binomial(stream, trials.astype(float), p, 1 - p).astype(jnp.int32)
             else:
-                drawn = self.tables.draw(stream, p, trials)
+                drawn = self.tables.draw(stream, p, trials, most)
             drawn = keep(jnp.where(p < 1, drawn, trials))
             return put_row(counts, self.pair[link], drawn), trials - drawn
 
-        start = jnp.zeros((len(self.pair), len(index)), jnp.int32), jnp.full(len(index), self.n, jnp.int32)
-        return Draws(lax.fori_loop(0, len(self.pair), one_link, start)[0].reshape(-1, 2, len(index)), None)
+        links, start = len(self.pair), 0
+        state = jnp.zeros((links, len(index)), jnp.int32), jnp.full(len(index), self.n, jnp.int32)
+        for stop, most in self.tables.stretches if self.tables else [(links, 0)]:
+            state, start = loops.times(start, stop, partial(one_link, most), state), stop
+        return Draws(state[0].reshape(-1, 2, len(index)), None)
 
 
 def _lay_out(n: int, p: Floats, used: Floats) -> tuple[np.ndarray, alias.Ints, int]:
@@ -126,9 +134,11 @@ def _tabulate(n: int, p: Floats, used: Floats) -> Tables | None:
     start = np.maximum((trials * p).astype(np.int64) - digit.below, 0)
     entries = np.zeros(min(length for length in _TABLE_LENGTHS if length >= size), np.uint64)
     alias.fill(entries, digit.offset + (row << digit.width_bits), 1 << digit.width_bits, trials, p, start)
-    return Tables(
-        entries, np.pad(digits, [(0, 1), (0, 0), (0, 0)]), np.append(depth, 0)
+    digits, depth = (
+        np.pad(digits, [(0, 1), (0, 0), (0, 0)]),
+        np.append(depth, 0),
     )  # the last link draws nothing
+    return Tables(entries, digits, depth, loops.stretches(depth, _MOST_DIGITS))
 
 
 def multinomial(probabilities: Floats, n: int, seed: int) -> Multinomial:

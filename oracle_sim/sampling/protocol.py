@@ -34,6 +34,7 @@ class Method(Named, ABC):
 
     intervals: ClassVar[type[Intervals]]
     seconds_per_point: ClassVar[float]  # to draw one sample, on one CPU core
+    bytes: ClassVar[int] = 0  # that drawing one sample takes, besides its counts
     powers: ClassVar[int] = 1  # of the weights, that its intervals need summed
     random: ClassVar[bool] = True  # whether it has a seed, and a sampling error
     per_ball: ClassVar[bool] = False  # whether its draws depend on the radius S

@@ -64,6 +64,7 @@ class Weighted(Intervals):
 
 class RareEvent(Method):
     intervals, seconds_per_point, powers, per_ball = Weighted, 2e-6, 2, True
+    bytes = 2**14  # a likelihood ratio under each of up to 1,024 tilts
 
     def sampler(self, problem: Problem, n: int, seed: int, extreme: Extreme) -> Sampler:
         P = problem.distribution.probabilities

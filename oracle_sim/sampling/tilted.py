@@ -18,6 +18,7 @@ from jax import Array, lax
 from jax.nn import logsumexp
 from jaxtyping import Float, Int
 
+from oracle_sim.backend import loops
 from oracle_sim.backend.lanes import Leaf, keep, put_row
 from oracle_sim.sampling.binomial import binomial
 from oracle_sim.sampling.bits import Stream
@@ -60,7 +61,7 @@ class Tilted(Sampler):
         m, lanes, listed = len(self.order), jnp.arange(len(index)), len(directions.log_share)
         log_share = jnp.concatenate([directions.log_share, corners.log_share])
         running = jnp.cumsum(jnp.exp(log_share))
-        component = jnp.searchsorted(running, Stream(self.key, index, 3 * m).uniform(0) * running[-1])
+        component = loops.search(running, Stream(self.key, index, 3 * m).uniform(0) * running[-1])
         direction, strength = jnp.minimum(component, listed - 1), jnp.maximum(component - listed, 0)
 
         def one_point(j: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:

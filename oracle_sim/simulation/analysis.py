@@ -132,6 +132,7 @@ def analyze(
     solver: str | type[Solver] = Settings.solver,
     node_budget: int = Settings.node_budget,
     device: str = Settings.device,
+    tuning: str = Settings.tuning,
 ) -> Analysis:
     """Fit, oracle, deviation and slack for the sample with `counts` (m, 2), columns y = -1 and y = +1.
 
@@ -148,7 +149,7 @@ def analyze(
     own = None if comparator is None else _own_comparator(problem, comparator)
     epsilon = None if epsilon is None else checks.within("epsilon", epsilon, 0, 1e30)
     S, fitted_by = float(theorem.deviation_radius(lam, R)), estimators.as_estimator(estimator)
-    fitter, engine = fitted_by.prepare(problem), Engine(device)
+    fitter, engine = fitted_by.prepare(problem), Engine(device, tuning)
     prepared = Preparation(problem, choice.solver, Limits(S, settings.node_budget(node_budget)), engine)
 
     def supremum(radius: float) -> tuple[Optimum, np.float64]:

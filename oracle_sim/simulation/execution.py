@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from oracle_sim.backend.engine import Engine, Span
+from oracle_sim.backend.batches import Span, Work
+from oracle_sim.backend.engine import Engine
 from oracle_sim.errors import InputError
 from oracle_sim.results.plan import Address, Block, Cell, Part, Plan
 from oracle_sim.results.result import Result
@@ -27,17 +28,19 @@ Progress = Callable[[int, int], None]
 
 class Execution:
     def __init__(self, request: Request) -> None:
-        self.request, self.engine = request, Engine(request.device)
+        self.request, self.engine = request, Engine(request.device, request.tuning)
         limits = Limits(max(cell.S for _, cells in request.groups for cell in cells), request.node_budget)
         self.prepared = Preparation(request.problem, request.choice.solver, limits, self.engine)
         self.planner = Planner(request, self.prepared)
+        self.static = program.Static(request.method.powers, request.statistics)
         self.folder: Path | None = None
         self.reader = Reader([])
         self._arguments: dict[Address, program.Arguments] = {}
 
     def _bytes_each(self, cells: int) -> float:
         """The working memory of one replicate."""
-        return self.request.choice.offer.bytes + 16 * self.request.problem.m + 96 * cells
+        request = self.request
+        return request.choice.offer.bytes + request.method.bytes + 16 * request.problem.m + 96 * cells
 
     @property
     def memory(self) -> float:
@@ -70,16 +73,17 @@ class Execution:
         """The tallies of spans that fill the gaps, in order."""
         if not gaps:
             return
-        request, engine, work = self.request, self.engine, sum(stop - start for start, stop in gaps)
-        seconds = request.seconds_each([Cell(*at) for at in zip(part.lam, part.R, strict=True)])
-        # A call never crosses a stored block's end, so a batch need not be longer than most blocks.
-        usual = plan.total(part) // (16 if self.folder else engine.threads)
-        searching = request.choice.offer.exponential
-        shape = engine.shape(self._bytes_each(len(part.lam)), seconds, searching, usual, request.batch_size)
-        size = engine.span_size(shape, seconds, work)
-        spans = ((at, min(at + size, stop)) for start, stop in gaps for at in range(start, stop, size))
-        static = program.Static(shape, request.method.powers, request.statistics)
-        for span, sums in engine.over(program.tally_range, self.arguments(part), static, spans):
+        request = self.request
+        work = Work(
+            gaps,
+            seconds=request.seconds_each([Cell(*at) for at in zip(part.lam, part.R, strict=True)]),
+            bytes=self._bytes_each(len(part.lam)),
+            searching=request.choice.offer.exponential,
+            usual=plan.total(part) // (16 if self.folder else self.engine.threads),
+            doubling=bool(plan.precision),
+            batch_size=request.batch_size,
+        )
+        for span, sums in self.engine.over(program.tally_spans, self.arguments(part), self.static, work):
             piece = program.finish(sums)
             own.refuse_invalid(request.statistics, piece, part.n)
             yield span, piece

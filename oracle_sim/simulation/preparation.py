@@ -79,9 +79,7 @@ class Preparation:
         return Part(address, n, lam, R, upper, lower, epsilon.reshape(len(cells), -1), outcomes)
 
     def cells(self, part: Part) -> Cells:
-        losses = [
-            np.column_stack(self.oracle(*at).losses).ravel() for at in zip(part.lam, part.R, strict=True)
-        ]
+        losses = [np.column_stack(self.oracle(*at).losses) for at in zip(part.lam, part.R, strict=True)]
         return Cells(
             np.float64(part.n),
             self.population,
@@ -95,6 +93,8 @@ class Preparation:
         )
 
     def sampler(self, method: Method, n: int, S: float, seed: int) -> Sampler:
-        return method.sampler(
-            self.problem, n, seed, lambda w: np.dstack(self._minimize_each(-w, 0, S).losses)
-        )
+        def extreme(weights: Floats) -> Floats:
+            return np.dstack(self._minimize_each(-weights, 0, S).losses)
+
+        with self.engine.scope():  # its tables are laid out for the form that will read them
+            return method.sampler(self.problem, n, seed, extreme)

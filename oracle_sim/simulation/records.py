@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from oracle_sim.backend.lanes import Leaf, fold, keep
+from oracle_sim.backend.lanes import Leaf, divided, inner, keep, settle, sums
 from oracle_sim.estimators import Fitter, Samples
 from oracle_sim.solvers.protocol import Bracket, Solver
 from oracle_sim.theorem import Fit, Replicate, Supremum, Threshold
@@ -29,7 +29,7 @@ class Cells(NamedTuple):
     S_index: Int[Leaf, " C"]
     R_index: Int[Leaf, " C"]
     oracle: Bracket  # of shape (C,)
-    oracle_losses: Float[Leaf, "C 2*m"]
+    oracle_losses: Float[Leaf, "C m 2"]
     epsilon: Float[Leaf, "C T"]
     deviation_top: Float[Leaf, ""]
 
@@ -53,12 +53,25 @@ class Records:
         live: Bool[Array, " B"],
     ) -> None:
         P = cells.population[..., None]
-        Pn = keep(jnp.where(live, counts / cells.n, 0.0))
-        samples = Samples(counts, Pn, keep(jnp.where(live, P - Pn, 0.0)))
+        counts = settle(counts)
+        if solver.brackets:  # a search skips weights of 0, and its ties can turn on their last bit
+            Pn = keep(jnp.where(live, counts / cells.n, 0.0))
+            samples = Samples(counts, Pn, keep(jnp.where(live, P - Pn, 0.0)))
+        else:
+            Pn = keep(divided(counts, cells.n))
+            samples = Samples(counts, Pn, keep(P - Pn))
         fit, deviation = fitter.fit_and_supremum(solver, samples, cells.lams, cells.radii)
         # Sums over the points are batched by hand: vmap would move the replicates out of the vector lanes.
-        risk = fold(P[:, 0] * fit.losses[0] + P[:, 1] * fit.losses[1], axis=1)
-        shift = cells.oracle_losses @ samples.discrepancy.reshape(-1, len(live))
+        (risk,) = sums(
+            lambda p, q, minus, plus: [p * minus + q * plus],
+            P[None, :, 0],
+            P[None, :, 1],
+            *fit.losses,
+            axis=1,
+        )
+        shift = (cells.oracle_losses * cells.population).sum(axis=(1, 2))[:, None] - inner(
+            cells.oracle_losses, counts
+        ) / cells.n
         self._cells, self._counts, self._exact = cells, counts.astype(float), fitter.exact
         self._brackets, self._deviation = solver.brackets, deviation
         self._empirical_oracle = keep(cells.oracle.upper[:, None] - shift)
@@ -103,7 +116,6 @@ class Records:
             "S": cells.radii[cells.S_index],
             "oracle": cells.oracle.upper,
             "oracle_lower": cells.oracle.lower,
-            "epsilon": cells.epsilon,
         }
         varying = {name: _rows(x, cells.lam_index) for name, x in self._fits.items()}
         varying["empirical_oracle"] = self._empirical_oracle
@@ -111,8 +123,13 @@ class Records:
             varying[name] = _rows(lower, index)
             varying[f"{name}_upper"] = _rows(upper, index) if self._brackets else varying[name]
 
-        def one(values: Fields) -> tuple[Out, Out]:
-            epsilon, replicate = values.pop("epsilon"), Replicate(**values)
-            return function(replicate), jax.vmap(lambda x: against(Threshold(replicate, x)))(epsilon)
+        def one_threshold(epsilon: Array) -> Out:
+            def one(values: Fields) -> Out:
+                epsilon = values.pop("epsilon")
+                return against(Threshold(Replicate(**values), epsilon))
 
-        return self._map(one, by_row, varying)
+            return self._map(one, by_row | {"epsilon": epsilon}, varying)
+
+        return self._map(lambda x: function(Replicate(**x)), by_row, varying), jax.vmap(one_threshold, 1, 1)(
+            cells.epsilon
+        )

@@ -79,9 +79,10 @@ def sample(
     replicates, m = checks.whole("replicates", replicates, 1, settings.MAX_REPLICATES), distribution.m
     _fits_in_memory(replicates, 2 * m)
     index = checks.whole("start", start, 0, 2**62) + np.arange(replicates)
-    sampler = multinomial(distribution.probabilities, settings.sample_size(n), settings.seed(seed))
+    with (engine := Engine(device)).scope():
+        sampler = multinomial(distribution.probabilities, settings.sample_size(n), settings.seed(seed))
     counts, done = np.empty((replicates, m, 2), np.int64), 0
-    for wanted, draws in _batches(Engine(device), sampler, index, 4096 if m <= 256 else 64):
+    for wanted, draws in _batches(engine, sampler, index, 4096 if m <= 256 else 64):
         counts[done : done + wanted] = draws.counts[..., :wanted].transpose(2, 0, 1)
         done += wanted
     return counts

@@ -43,6 +43,7 @@ class Request:
     precision: dict[str, float]
     confidence: float
     device: str
+    tuning: str
     batch_size: int | None
     shard: int
     shards: int
@@ -140,6 +141,7 @@ def check(problem: Problem, given: Settings) -> Request:
         precision=targets,
         confidence=checks.probability("confidence", given.confidence),
         device=given.device,
+        tuning=given.tuning,
         batch_size=None
         if given.batch_size is None
         else checks.whole("batch_size", given.batch_size, 1, 2**26),

@@ -48,6 +48,7 @@ class Settings:
     out: str | Path | None = None
     figures: bool = True
     device: str = "auto"
+    tuning: str = "auto"
     batch_size: int | None = None
     shard: int = 0
     shards: int = 1

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from scipy.spatial.distance import cdist
 
+from oracle_sim.backend import tuning
 from oracle_sim.backend.lanes import fold
 from oracle_sim.checks import ON_SPHERE, THINNEST_CONE
 from oracle_sim.problem import Problem, condition
@@ -105,8 +106,7 @@ class BranchAndBound(Solver):
             searched.transpose(0, 3, 1, 2).reshape(-1, m, 2),
             *(jnp.repeat(values, batch) for values in (lam, radius, both_signs)),
         )
-        # 64 lanes fill a CPU core. Only a GPU's batches are large enough to ask for more.
-        width = max(1, min(64, groups * batch // 8), batch // 32)
+        width = max(1, min(tuning.current().lanes, groups * batch // 8))  # so that few lanes idle at the end
         found = search(self.space, self._witness, tasks, width)
         lower, upper, theta, nodes = (x.reshape(*x.shape[:-1], groups, batch) for x in found)
 

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float
 
+from oracle_sim.backend import loops, tuning
 from oracle_sim.backend.lanes import Leaf, fold, greater, keep, lesser
 from oracle_sim.checks import ON_SPHERE, ROUNDING
 from oracle_sim.errors import InputError
@@ -22,7 +23,6 @@ from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, 
 MAX_PATTERNS, MAX_POINTS = 200_000, 500
 # Listing takes about one small quadratic program for each pattern of each prefix of the points.
 _MAX_PROGRAMS = 1_000_000
-_TILE = 64
 
 
 def _most_patterns(problem: Problem, m: int) -> int:
@@ -93,7 +93,7 @@ class Catalogue(Solver):
         size = np.searchsorted(distinct, found.norm2, side="right")
         order = np.lexsort([*-found.states.T[::-1], *negative.T[::-1], found.reached == 0, size])
         # Rounding the length up to a power of two lets similar problems share one compilation.
-        padding = max(_TILE, 1 << (len(order) - 1).bit_length()) - len(order)
+        padding = max(tuning.CPU.patterns_at_once, 1 << (len(order) - 1).bit_length()) - len(order)
 
         def arranged(values: np.ndarray, fill: float = 0) -> np.ndarray:
             return np.pad(values[order], [(0, padding)] + [(0, 0)] * (values.ndim - 1), constant_values=fill)
@@ -101,14 +101,18 @@ class Catalogue(Solver):
         columns = (losses, found.norm2, entry, found.reached, found.score, negative)
         return cls(*(arranged(column, np.inf if column is entry else 0) for column in columns))
 
+    @property
+    def _tile(self) -> int:
+        return min(len(self.entry), tuning.current().patterns_at_once)
+
     def _risks(self, tile: Array, weights: Array) -> Array:
         """(tile, B)"""
-        losses = lax.dynamic_slice_in_dim(self.losses, tile * _TILE, _TILE)
-        return keep(losses.reshape(_TILE, -1) @ weights.reshape(-1, weights.shape[-1]))
+        losses = lax.dynamic_slice_in_dim(self.losses, tile * self._tile, self._tile)
+        return keep(losses.reshape(self._tile, -1) @ weights.reshape(-1, weights.shape[-1]))
 
     def _tiles(self, admitted: Array) -> Array:
         """How many tiles hold the patterns admitted (G, N) by any of G balls."""
-        return jnp.max(jnp.where(admitted, jnp.arange(admitted.shape[1]), 0)) // _TILE + 1
+        return jnp.max(jnp.where(admitted, jnp.arange(admitted.shape[1]), 0)) // self._tile + 1
 
     def _first_best(self, weights: Array, lam: Array, admitted: Array) -> Optimum:
         penalty = keep(jnp.where(admitted, lam[:, None] * self.norm2, jnp.inf))
@@ -117,20 +121,20 @@ class Catalogue(Solver):
         def objective(tile: Array) -> Array:
             return (
                 self._risks(tile, weights)
-                + lax.dynamic_slice_in_dim(penalty, tile * _TILE, _TILE, 1)[..., None]
+                + lax.dynamic_slice_in_dim(penalty, tile * self._tile, self._tile, 1)[..., None]
             )
 
         def lower(tile: Array, least: Array) -> Array:
             return lesser(least, fold(objective(tile), axis=1, op=lesser))
 
         def earlier(tile: Array, first: Array) -> Array:
-            index = (tile * _TILE + jnp.arange(_TILE, dtype=float))[:, None]
+            index = (tile * self._tile + jnp.arange(self._tile, dtype=float))[:, None]
             tied = jnp.where(objective(tile) <= least[:, None] + ROUNDING, index, jnp.inf)
             return lesser(first, fold(tied, axis=1, op=lesser))
 
         nothing = jnp.full((len(lam), weights.shape[-1]), jnp.inf)
-        least = lax.fori_loop(0, tiles, lower, nothing)
-        first = lax.fori_loop(0, tiles, earlier, nothing).astype(int)
+        least = loops.up_to(tiles, len(self.entry) // self._tile, lower, nothing)
+        first = loops.up_to(tiles, len(self.entry) // self._tile, earlier, nothing).astype(int)
         losses = keep(self.losses[first]).transpose(3, 0, 2, 1)
         score, negative = self.score[first].swapaxes(1, 2), self.negative[first].swapaxes(1, 2)
         return Optimum(
@@ -145,7 +149,7 @@ class Catalogue(Solver):
 
         def higher(tile: Array, top: Array) -> Array:
             sizes = self._risks(tile, discrepancy)
-            inside = lax.dynamic_slice_in_dim(admitted, tile * _TILE, _TILE, 1)
+            inside = lax.dynamic_slice_in_dim(admitted, tile * self._tile, self._tile, 1)
 
             def whole() -> Array:
                 return jnp.where(inside[:, :1], fold(jnp.abs(sizes), op=greater), 0.0)
@@ -154,9 +158,14 @@ class Catalogue(Solver):
                 return fold(jnp.where(inside[..., None], jnp.abs(sizes), 0.0), axis=1, op=greater)
 
             # Only a tile that some sphere cuts through needs a maximum for each ball.
-            return greater(top, lax.cond((inside == inside[:, :1]).all(), whole, by_ball))
+            return greater(top, loops.shortcut((inside == inside[:, :1]).all(), whole, by_ball))
 
-        top = lax.fori_loop(0, self._tiles(admitted), higher, jnp.zeros((len(radii), discrepancy.shape[-1])))
+        top = loops.up_to(
+            self._tiles(admitted),
+            len(self.entry) // self._tile,
+            higher,
+            jnp.zeros((len(radii), discrepancy.shape[-1])),
+        )
         return Bracket(top, top)
 
     def log_patterns(self, radius: float) -> float:

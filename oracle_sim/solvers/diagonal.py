@@ -9,12 +9,14 @@ import math
 from abc import abstractmethod
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from scipy.special import gammaln, logsumexp
 
-from oracle_sim.backend.lanes import fold, greater, keep, lesser
+from oracle_sim.backend import loops
+from oracle_sim.backend.lanes import FEW, apart, fold, greater, keep, lesser, sums
 from oracle_sim.checks import ON_SPHERE, ROUNDING
 from oracle_sim.problem import Problem
 from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
@@ -90,10 +92,12 @@ class _Separable(Diagonal):
 
     def _optimum(self, weights: Array, lam: Array, capacity: Array | None) -> Optimum:
         side = keep(_prefers_negative(weights))
-        gains = keep(greater(jnp.where(side, weights[:, 0], weights[:, 1]), 0.0))
+        gains = keep(jnp.maximum(jnp.where(side, weights[:, 0], weights[:, 1]), 0.0))
         u = self._shares(gains, (lam * self.cost)[:, None, None], capacity)
-        norm2 = self.cost * fold(u**2, axis=1)
-        value = keep(fold(weights[:, 0] + weights[:, 1]) - fold(gains * u, axis=1) + lam[:, None] * norm2)
+        size2, gained = sums(lambda u, gains: [u**2, gains * u], u, gains[None], axis=1)
+        (total,) = sums(lambda minus, plus: [minus + plus], weights[:, 0], weights[:, 1])
+        norm2 = self.cost * size2
+        value = keep(total - gained + lam[:, None] * norm2)
         score = self.margin * jnp.where(side, -u, u) + 0.0
         losses = (jnp.where(side, 1 - u, 1.0), jnp.where(side, 1.0, 1 - u))
         return Optimum(value, value, norm2, jnp.ones_like(value, bool), score, score < 0, losses)
@@ -106,7 +110,9 @@ class _Separable(Diagonal):
 
     def supremum(self, discrepancy: Weights, radii: Grid) -> Bracket:
         minus, plus = discrepancy[:, 0], discrepancy[:, 1]
-        signs = keep([greater(greater(minus, plus), 0.0), greater(-lesser(minus, plus), 0.0)])
+        signs = keep(
+            [jnp.maximum(jnp.maximum(minus, plus), 0.0), jnp.maximum(-jnp.minimum(minus, plus), 0.0)]
+        )
         deviation = keep(greater(*(self._best_gains(gains, radii**2 / self.cost) for gains in signs)))
         return Bracket(deviation, deviation)
 
@@ -117,53 +123,53 @@ class WaterFilling(_Separable):
     def _shares(self, gains: Array, price: Array, capacity: Array | None) -> Array:
         level = 2 * price
         if capacity is not None:
-            squares = gains**2
-            ball = lax.map(lambda c: _lower_level(squares, c, _dry(squares))[0], capacity[:, 0, 0])
+            ball = jax.vmap(lambda c: _lower_level(gains, c, _dry(gains)[0])[0])(capacity[:, 0, 0])
             level = jnp.where(capacity > 0, greater(level, jnp.sqrt(ball)[:, None]), jnp.inf)
-        return lesser(gains * keep(1 / greater(level, 1e-300)), 1.0)
+        return jnp.minimum(gains * keep(1 / greater(level, 1e-300)), 1.0)
 
     def _best_gains(self, gains: Array, capacities: Array) -> Array:
-        squares, everything = keep(gains**2), fold(gains)
-        dry = _dry(squares)
+        gains = apart(gains)
+        dry, everything = _dry(gains)
 
-        def binding(state: _Level, capacity: Array) -> tuple[_Level, Array]:
-            level2, full, rest = state = _lower_level(squares, capacity, state)
-            filled = fold(jnp.where(squares > level2, gains, 0.0))
-            return state, filled + jnp.sqrt(rest * greater(capacity - full, 0.0))
+        def binding(ball: Array | int, start: _Level) -> tuple[Array, _Level]:
+            """It may start from the level of any smaller ball."""
+            level2, full, rest = lowered = _lower_level(gains, capacities[ball], start)
+            (filled,) = sums(lambda x: [jnp.where(x**2 > level2, x, 0.0)], gains)
+            return filled + jnp.sqrt(rest * greater(capacities[ball] - full, 0.0)), lowered
 
-        def one_ball(state: _Level, capacity: Array) -> tuple[_Level, Array]:
-            def simple(state: _Level, capacity: Array) -> tuple[_Level, Array]:  # no u reaches 1, or all do
-                return state, jnp.where(capacity < self.m, jnp.sqrt(dry[2] * capacity), everything)
-
-            return lax.cond((capacity > 1) & (capacity < self.m), binding, simple, state, capacity)
-
-        return lax.scan(one_ball, dry, capacities)[1]  # each ball starts from the last one's level
+        # In the smallest balls no u reaches 1, and in the largest all do.
+        simple = jnp.where(capacities[:, None] < self.m, jnp.sqrt(dry[2] * capacities[:, None]), everything)
+        first, last = (capacities <= 1).sum(), (capacities < self.m).sum()
+        return loops.revised(simple, first, last, binding, dry, small=self.m <= FEW)
 
 
 # The squared level, how many gains lie above it, and the sum of squares of the others; each (B,).
 _Level = tuple[Array, Array, Array]
 
 
-def _dry(squares: Array) -> _Level:
-    total = fold(squares)
-    return jnp.full_like(total, jnp.inf), jnp.zeros_like(total), total
+def _dry(gains: Array) -> tuple[_Level, Array]:
+    """The level that no gain reaches, and the sum of the gains."""
+    squares, total = sums(lambda x: [x**2, x], gains)
+    return (jnp.full_like(total, jnp.inf), jnp.zeros_like(total), squares), total
 
 
-def _lower_level(squares: Array, capacity: Array, start: _Level) -> _Level:
-    """Solve sum min(1, squares / level2) = capacity from above.
+def _lower_level(gains: Array, capacity: Array, start: _Level) -> _Level:
+    """Solve sum min(1, gains^2 / level2) = capacity from above.
 
     Each pass solves it for the points now at 1, which adds to them, so it ends exactly. It takes a few
     passes, where a sort would cost more than the rest of the job.
     """
 
-    def once(state: tuple[_Level, Array]) -> tuple[_Level, Array]:
-        level2, full, rest = state[0]
-        level2 = keep(lesser(rest / (capacity - full), level2))
-        level2 = keep(jnp.where(capacity > full, level2, state[0][0]))
-        now = fold(jnp.where(squares > level2, 1.0, 0.0))
-        return (level2, now, fold(jnp.where(squares > level2, 0.0, squares))), fold(now - full) > 0
+    def once(state: _Level) -> tuple[_Level, Array]:
+        before, full, rest = state
+        level2 = keep(lesser(rest / (capacity - full), before))
+        level2 = keep(jnp.where(capacity >= len(gains), 0.0, jnp.where(capacity > full, level2, before)))
+        now, rest = sums(
+            lambda x: [jnp.where(x**2 > level2, 1.0, 0.0), jnp.where(x**2 <= level2, x**2, 0.0)], gains
+        )
+        return (level2, now, rest), fold(now - full) > 0
 
-    return lax.while_loop(lambda state: state[1], once, (start, jnp.array(True)))[0]
+    return loops.until_settled(once, start, len(gains))
 
 
 class BestPoints(_Separable):
@@ -184,25 +190,25 @@ class BestPoints(_Separable):
 
         positive = above(0.0)
 
-        def largest(k: Array) -> Array:
+        def largest(_: None, k: Array) -> tuple[None, Array]:
             """Quickselect, with the mean as pivot. `many` and `few` count and sum the gains above two
             pivots that straddle the k-th largest."""
 
-            def split(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-                many, few, _ = state
+            def split(state: tuple[Array, Array]) -> tuple[tuple[Array, Array], Array]:
+                many, few = state
                 new = keep(above(mean_between(many, few)))
                 moved = keep((new[0] < many[0]) & (new[0] > few[0]) & (many[0] > k) & (few[0] < k))
-                return (
+                many, few = (
                     jnp.where(moved & (new[0] > k), new, many),
                     jnp.where(moved & (new[0] <= k), new, few),
-                    moved.any(),
                 )
+                return (many, few), moved.any()
 
-            start = (positive, jnp.zeros_like(positive), (k > 0) & (k < self.m))
-            many, few, _ = lax.while_loop(lambda state: state[2], split, start)
-            return few[1] + (lesser(k, many[0]) - few[0]) * mean_between(many, few)
+            start = positive, jnp.zeros_like(positive)
+            many, few = loops.until_settled(split, start, self.m, (k > 0) & (k < self.m))
+            return None, few[1] + (lesser(k, many[0]) - few[0]) * mean_between(many, few)
 
-        return lax.map(largest, jnp.floor(capacities * (1 + ON_SPHERE)))
+        return loops.each(largest, None, jnp.floor(capacities * (1 + ON_SPHERE)))
 
     def log_patterns(self, radius: float) -> float:
         k = np.arange(int(min(self.m, radius**2 / self.cost * (1 + ON_SPHERE))) + 1)

@@ -9,6 +9,7 @@ is a lower bound on the node. The bound holds for whatever alpha the step return
 rounding spoils costs time and never correctness. L counts lanes, each with a search of its own.
 """
 
+import operator
 from functools import reduce
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float
 
-from oracle_sim.backend.lanes import Leaf, apply, fold, greater, keep, lesser
+from oracle_sim.backend.lanes import Leaf, apply, fold, greater, joined, keep, lesser, settle
 
 # A proximal term, relative to K_jj, that keeps each step defined when the Gram matrix is singular.
 _PROXIMAL = 1e-14
@@ -107,24 +108,25 @@ def _solve(geometry: Geometry, free: Array, first: Array, second: Array) -> tupl
     """Solve (K + proximal) x = b on each lane's `free` points, for two b (m, L); x is 0 on the others."""
     m = len(free)
     ridge = keep(_PROXIMAL * geometry.kappa**2 + 1e-100)
+    free, first, second = settle((free, first, second))
     # Gaussian elimination, a row at a time. A row that is not free is zeroed, so it eliminates nothing.
     rows: list[Array] = []  # row k holds the two right-hand sides, then columns m - 1 down to k
     scaled: list[Array] = []
     for k in range(m):
         own = jnp.broadcast_to(geometry.gram[k, k:][::-1, None], free[k:].shape)
-        row = keep(jnp.concatenate([first[k : k + 1], second[k : k + 1], own]))
+        row = joined([first[k : k + 1], second[k : k + 1], own], m + 2)
         for above, factors in zip(rows, scaled, strict=True):
-            row -= above[m - k + 1] * factors[: m - k + 2]
+            row -= factors[: m - k + 2] * above[m - k + 1]
         rows.append(keep(row))
         inverse = keep(jnp.where(free[k], 1 / (greater(rows[k][-1], 0.0) + ridge[k]), 0.0))
         scaled.append(keep(rows[k] * inverse))
     solution: list[Array] = []
     for row in reversed(scaled):
         solution.append(
-            keep(reduce(jnp.subtract, [row[:2], *(row[2 + i] * x for i, x in enumerate(solution))]))
+            keep(reduce(operator.sub, [row[:2], *(x * row[2 + i] for i, x in enumerate(solution))]))
         )
-    both = keep(jnp.stack(solution[::-1]))
-    return keep((both[:, 0], both[:, 1]))
+    first, second = (jnp.stack([x[side] for x in reversed(solution)]) for side in (0, 1))
+    return keep((first, second))
 
 
 class Step(NamedTuple):

@@ -1,0 +1,1 @@
+"""Compiling for a GPU on a machine that has none."""

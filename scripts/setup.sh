@@ -1,10 +1,18 @@
 #!/usr/bin/env bash
 # Install the project into .venv, or into VENV, with the given extras, unless that is already done.
-# PYTHON names the interpreter. CUDA names the GPU extra: cuda12 if a card is found, or set it empty for none.
+# PYTHON names the interpreter. CUDA names the GPU extra, or is empty for none. Unless it is set, a machine
+# with a card gets cuda13 if its driver and its cards can run that, and otherwise cuda12.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-if [[ -z ${CUDA+set} ]] && nvidia-smi -L >/dev/null 2>&1; then CUDA=cuda12; fi
+if [[ -z ${CUDA+set} ]] && nvidia-smi -L >/dev/null 2>&1; then
+    ask() { nvidia-smi --query-gpu="$1" --format=csv,noheader 2>/dev/null || true; }
+    CUDA=cuda12
+    # CUDA 13 needs driver 580 and compute capability 7.5, which a V100 lacks under any driver.
+    if [[ $(ask driver_version) =~ ^[0-9]+ ]] && ((BASH_REMATCH >= 580)); then
+        grep -qE '^([0-6]\.|7\.[0-4])' <<<"$(ask compute_cap)" || CUDA=cuda13
+    fi
+fi
 extras=$(echo "$@" ${CUDA:-} | tr ' ' ,)
 venv=${VENV:-.venv}
 stamp="$venv/installed-$(echo "$PWD $extras" | cat - pyproject.toml | cksum | cut -d' ' -f1)"

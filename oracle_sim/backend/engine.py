@@ -16,10 +16,10 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
-from oracle_sim.backend import batches, tuning
+from oracle_sim.backend import batches, devices, tuning
 from oracle_sim.backend.batches import Span, Work
 from oracle_sim.backend.passes import Shape
-from oracle_sim.backend.scope import refuse_forked, scope
+from oracle_sim.backend.scope import scope
 from oracle_sim.errors import InputError
 
 Tree = TypeVar("Tree")
@@ -32,23 +32,6 @@ _CPU_OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
     "xla_cpu_prefer_vector_width": 512,  # where the processor has such registers
 }
-
-
-def _devices(device: str) -> list[Any]:
-    refuse_forked()
-    if device not in ("auto", "cpu", "gpu", "cuda"):
-        raise InputError(f"device={device!r} is unknown. Choose auto, cpu or gpu.")
-    # Preallocation would starve a second job on the same card.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    try:
-        return jax.local_devices(backend=None if device == "auto" else device)
-    except (RuntimeError, AssertionError):
-        platforms = os.environ.get("JAX_PLATFORMS")
-        asked = f"device={device}" + (f" with JAX_PLATFORMS={platforms}" if platforms else "")
-        raise InputError(
-            f"{asked} asks for a device that JAX cannot find. A GPU needs an NVIDIA driver and the cuda12 or "
-            "cuda13 extra; to run without one, set device=cpu and leave JAX_PLATFORMS unset."
-        ) from None
 
 
 def keep_compilations() -> None:
@@ -84,11 +67,11 @@ class Engine:
     """Our JAX settings are switched on around each call, so the user's own stay as they are."""
 
     def __init__(self, device: str = "auto", form: str = "auto") -> None:
-        self.devices = _devices(device)
+        self.devices = devices.find(device)
         self.platform = self.devices[0].platform
         self.tuning = tuning.chosen(form, self.platform)
         self.mesh = jax.sharding.Mesh(np.array(self.devices), ("devices",), axis_types=(AxisType.Auto,))
-        self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.cores = len(devices.cores())
         # On a GPU, a second thread keeps the card busy while the first fetches its tally.
         self.threads = -(-self.cores // len(self.devices)) if self.platform == "cpu" else 2
         # Bytes for one call on one device. It is lowered if that much turns out not to be free.

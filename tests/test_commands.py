@@ -67,12 +67,13 @@ def test_studies_are_reported_side_by_side(tmp_path):
 
 
 def test_a_failed_task_shows_in_its_log_and_the_report(tmp_path):
-    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
     process = start(
         "oracle-sim", "launcher=local", *SWEEP, "n=30,-5", "lam=[0.01,0.1]", "out=sweep", cwd=tmp_path
     )
     assert "Error: n=-5" in process.communicate()[1]
-    assert any("Traceback" in log.read_text() for log in tmp_path.glob("sweep/.submitit/*/*.err"))
+    assert process.returncode == 1
+    logs = sorted(tmp_path.glob("sweep/logs/*/*.log"))
+    assert ["Traceback" in log.read_text() for log in logs] == [False, True]
     report = run("oracle-report", "sweep", cwd=tmp_path)
     assert "PARTIAL: The task [" in report
     assert "n=-5 is not allowed" in report

@@ -52,3 +52,31 @@ def test_a_signal_during_compilation(tmp_path):
     process.send_signal(signal.SIGTERM)
     assert process.communicate()[1] == STOPPED
     assert process.returncode == 143
+
+
+REPEATED = """
+import signal
+from oracle_sim.cli import exits
+
+with exits.stoppable(signal.SIGTERM, signal.SIGUSR2):
+    try:
+        signal.raise_signal(signal.SIGUSR2)
+    finally:
+        signal.raise_signal(signal.SIGTERM)
+        print("saved")
+"""
+
+
+def test_a_second_signal_lets_a_task_finish_saving():
+    ended = subprocess.run([sys.executable, "-c", REPEATED], capture_output=True, text=True)
+    assert (ended.stdout, ended.returncode) == ("saved\n", 128 + signal.SIGUSR2)
+
+
+def test_a_stopped_task_is_not_recorded_as_failed(tmp_path):
+    """The interrupt lands in a user's code, whose errors become refusals."""
+    (tmp_path / "mine.py").write_text(
+        "import signal\ntry:\n    signal.raise_signal(signal.SIGTERM)\nfinally:\n    raise RuntimeError\n"
+    )
+    process = start("oracle-sim", "-m", *OVERRIDES, "bounds=[mine.py:bound]", "out=sweep", cwd=tmp_path)
+    assert process.communicate()[1] == STOPPED
+    assert not (tmp_path / "sweep/failures").exists()

@@ -1,11 +1,7 @@
 # @package _global_
-# Every job of the sweep at once, each in its own process on this machine.
+# The jobs of a sweep side by side on this machine, each with a card or with cores of its own.
 defaults:
-  - override /hydra/launcher: submitit_local
-
-device: cpu  # this launcher hides the GPUs, and one plain job already uses them all
+  - override /hydra/launcher: oracle_sim_local
 
 hydra:
   mode: MULTIRUN
-  launcher:
-    timeout_min: 525600

@@ -17,8 +17,8 @@ from omegaconf import DictConfig
 
 from oracle_sim import checks
 from oracle_sim.api import load
-from oracle_sim.backend import engine
-from oracle_sim.cli import config, exits, job, overrides
+from oracle_sim.backend import devices, engine
+from oracle_sim.cli import config, exits, job, launchers, overrides
 from oracle_sim.cli.places import places
 from oracle_sim.errors import InputError
 from oracle_sim.naming import digest
@@ -43,7 +43,10 @@ def _task(work: Callable[[dict[str, Any]], None]) -> Callable[[DictConfig], None
         with chdir(runtime.runtime.cwd):
             config.refuse_shadowed(runtime)
             engine.keep_compilations()
-            work(config.resolved(given, runtime.overrides.task))
+            values = config.resolved(given, runtime.overrides.task)
+            if values["device"] == "cpu":
+                devices.start_on_cpu()  # before a user's own kernel or loss can start JAX
+            work(values)
 
     return task
 
@@ -63,6 +66,7 @@ def simulate_task(values: dict[str, Any]) -> None:
         run = digest(execution.planner.identity)
         job.carry_out(execution, values, where.folder(run), where.root)
     except Exception as error:
+        exits.exit_if_stopped()  # a task that was stopped has not failed
         if runtime.mode == RunMode.MULTIRUN or values["shards"] != 1:
             failure = sweeps.Failure(
                 overrides=list(runtime.overrides.task),
@@ -79,6 +83,7 @@ def simulate_task(values: dict[str, Any]) -> None:
 def _main(name: str, task: Callable[[DictConfig], None]) -> None:
     with exits.plain():
         sys.argv[1:] = overrides.checked(sys.argv[1:])
+        launchers.register()
         hydra.main(_CONFIGS, name, version_base="1.3")(task)()
 
 

@@ -25,13 +25,19 @@ _EXPECTED = (InputError, TheoremViolated, HydraException, OmegaConfBaseException
 _FULL = os.environ.get("HYDRA_FULL_ERROR") == "1"  # as the user set it
 # The messages printed so far by this process's command. A launcher's worker runs no command, and has None.
 _printed: list[str] | None = None
-# The signals that this process's command has received.
+# The signals that this process has received.
 _received: list[signal.Signals] = []
+
+
+def _from_interrupt(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _from_interrupt(error.__context__))
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     _received.append(signal.Signals(number))
-    raise KeyboardInterrupt
+    # Slurm repeats its signals, which must not cut the saving short. A second Ctrl-C is meant to.
+    if number == signal.SIGINT or not _from_interrupt(sys.exception()):
+        raise KeyboardInterrupt
 
 
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
@@ -42,7 +48,7 @@ def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
-def _exit_if_stopped() -> None:
+def exit_if_stopped() -> None:
     """Whatever the interrupt has turned into: inside a lock's own code, it becomes a RuntimeError."""
     if _received:
         with suppress(OSError):
@@ -67,7 +73,7 @@ def one_line(error: BaseException) -> str:
     ):
         return f"the key {unknown[1]} is unknown. Add --help to see the keys of the groups chosen."
     if "Could not find 'hydra/launcher/submitit" in text:
-        return "launcher presets need hydra-submitit-launcher. Install oracle_sim with its cluster extra."
+        return "launcher=slurm needs hydra-submitit-launcher. Install oracle_sim with its cluster extra."
     if text.startswith("Error merging override") and error.__cause__:
         text += f": {one_line(error.__cause__)}"
     return " ".join(text.replace(":\n\t", ": ").replace("\n\t", ", ").replace("'\n\n", "'. ").split())
@@ -79,18 +85,22 @@ def _expected(error: BaseException) -> bool:
     return isinstance(error, _EXPECTED) or from_launcher or (isinstance(error, OSError) and bool(error.errno))
 
 
-def _print(error: BaseException, printed: list[str]) -> None:
+def message(error: BaseException) -> str:
     if _expected(error):
-        text = f"Error: {one_line(error)}"
-    else:
-        where = traceback.format_tb(error.__traceback__)[-1]
-        text = f"Unexpected error:\n{where}{''.join(traceback.format_exception_only(error))}"
-        text += "" if _FULL else "Set HYDRA_FULL_ERROR=1 for the whole traceback."
-    if text not in printed:
-        if _FULL:
+        return f"Error: {one_line(error)}"
+    where = traceback.format_tb(error.__traceback__)[-1]
+    text = f"Unexpected error:\n{where}{''.join(traceback.format_exception_only(error))}"
+    return text + ("" if _FULL else "Set HYDRA_FULL_ERROR=1 for the whole traceback.")
+
+
+def fail(text: str, error: BaseException | None = None) -> None:
+    """Print the message, unless another job has, and let the command end with status 1."""
+    assert _printed is not None
+    if text not in _printed:
+        if _FULL and error:
             traceback.print_exception(error)
         print(text, file=sys.stderr)
-        printed.append(text)
+        _printed.append(text)
 
 
 def reported(task: Callable[[DictConfig], None]) -> Callable[[DictConfig], None]:
@@ -101,13 +111,26 @@ def reported(task: Callable[[DictConfig], None]) -> Callable[[DictConfig], None]
         try:
             task(config)
         except Exception as error:
-            _exit_if_stopped()
+            exit_if_stopped()
             if _printed is None:
                 traceback.print_exc()  # the launcher would log the task as completed
                 raise
-            _print(error, _printed)
+            fail(message(error), error)
 
     return reporting
+
+
+@contextmanager
+def stoppable(*numbers: signal.Signals) -> Iterator[None]:
+    """Around a job in a launcher's worker. On these signals it saves, and exits with 128 + the signal."""
+    sys.unraisablehook = _interrupt_again
+    try:
+        before = {number: signal.signal(number, _interrupt) for number in numbers}
+        yield
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    finally:
+        exit_if_stopped()
 
 
 @contextmanager
@@ -124,7 +147,7 @@ def plain() -> Iterator[None]:
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:
-        _exit_if_stopped()
-        _print(error, _printed)
+        exit_if_stopped()
+        fail(message(error), error)
     if _printed:
         sys.exit(1)

@@ -19,11 +19,13 @@ def zero_one(distribution):
     return osim.Problem(distribution, osim.kernels.Delta(), osim.losses.ZeroOne())
 
 
-def assert_same(first, second):
+def assert_same(first, second, tolerance=1e-12):
     assert not first.partial
     assert not second.partial
     for name in ("summary", "coverage", "slack_histogram"):
-        pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), rtol=1e-12, atol=1e-12)
+        pd.testing.assert_frame_equal(
+            getattr(first, name), getattr(second, name), rtol=tolerance, atol=tolerance
+        )
 
 
 def start(command, *arguments, cwd, **environment):

@@ -53,6 +53,7 @@ def test_objects(build, message):
         ({"solver": "catalogue"}, "does not apply"),
         ({"precision": {"slak": 1}}, "'slak'"),
         ({"shard": 3, "shards": 3}, "shard=3"),
+        ({"tuning": "tpu"}, "tuning='tpu'"),
         ({"device": "tpu"}, "device='tpu'"),
     ],
 )

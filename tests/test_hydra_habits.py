@@ -10,7 +10,15 @@ SMALL = ["distribution=example3", *CELL]
 
 
 def test_a_key_goes_to_the_swept_options_that_have_it(tmp_path):
-    run("oracle-sim", "-m", *SMALL, "kernel=gaussian,delta", "kernel.bandwidth=2", "out=sweep", cwd=tmp_path)
+    run(
+        "oracle-sim",
+        "-m",
+        *SMALL,
+        "kernel=glob([gauss*,delta])",
+        "kernel.bandwidth=2",
+        "out=sweep",
+        cwd=tmp_path,
+    )
     kernels = {osim.load(path.parent).problem.kernel for path in tmp_path.glob("sweep/*/manifest.json")}
     assert kernels == {osim.kernels.Gaussian(2), osim.kernels.Delta()}
 
@@ -38,7 +46,7 @@ def test_hydras_folders_hold_the_results_and_inputs_are_found(tmp_path, settings
 def test_a_repaired_sweep_loses_its_partial_mark(tmp_path):
     start("oracle-sim", "-m", *SMALL, "n=30,-5", "out=sweep", cwd=tmp_path).communicate()
     assert osim.load(tmp_path / "sweep").partial
-    run("oracle-sim", "-m", *SMALL, "n=70", "delta=0.1", "out=sweep", cwd=tmp_path)  # another sweep
+    run("oracle-sim", "-m", *SMALL, "n=70", "lam=0.2", "out=sweep", cwd=tmp_path)  # another sweep
     assert osim.load(tmp_path / "sweep").partial
     run("oracle-sim", "-m", *SMALL, "n=30,50", "out=sweep", cwd=tmp_path)
     assert not osim.load(tmp_path / "sweep").summary.partial.any()

@@ -60,6 +60,8 @@ def test_a_matrix_can_be_declared_exact():
 
 
 ROUNDINGS = {
+    "float32, large": lambda x: (1e8 * x @ x.T).astype(np.float32),
+    "%.6g, large": lambda x: np.char.mod("%.6g", 1e8 * x @ x.T).astype(float),
     "float32": lambda x: x.astype(np.float32) @ x.astype(np.float32).T,
     "float32, printed": lambda x: (x @ x.T).astype(np.float32).astype(str).astype(float),
     **{
@@ -79,6 +81,17 @@ def test_a_rounded_matrix_has_the_rank_that_was_meant(rounding, m, rank, seed, r
     assert Problem(distribution, kernels.Precomputed(ROUNDINGS[rounding](x)), losses.Ramp()).rank == min(
         m, rank
     )
+
+
+@pytest.mark.parametrize("bandwidth", [30, 100, 1e4])
+def test_a_rank_that_fades_into_rounding_is_not_guessed(bandwidth):
+    alternating = Distribution.from_counts(np.linspace(0, 1, 4), [[1, 0], [0, 1]] * 2)
+    gram = kernels.Gaussian(bandwidth).gram(alternating.points)
+    with pytest.raises(ValueError, match="fade into rounding"):
+        oracle(alternating, gram)
+    assert oracle(alternating, gram, strictly_positive=True) == 0
+    with pytest.raises(ValueError, match="singular in float64"):
+        oracle(alternating, gram, losses.Margin(), strictly_positive=True)
 
 
 def test_each_row_of_a_gram_matrix_goes_with_its_own_point(tmp_path):
@@ -148,7 +161,7 @@ def test_any_schedule_gives_a_value_or_a_short_error(text):
 
 
 def test_a_users_strict_jax_flags_change_nothing():
-    problem = zero_one(families.zipf(23))  # a size that no other test compiles
+    problem = zero_one(families.zipf(29))  # a size that no other test compiles
     with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.debug_nans(True):
         strict = osim.simulate(problem, **GRID)
         assert osim.analyze_replicate(strict).slack == pytest.approx(strict.summary.slack_min.min())

@@ -16,7 +16,7 @@ PACKAGE = ROOT / "oracle_sim"
 # The parts, by the place that may know them by class or by name.
 PARTS = {
     "problem/losses.py": losses.LOSSES,
-    "problem/kernels.py": kernels.KERNELS | {"function": kernels.Function},
+    "problem/kernels/": kernels.KERNELS | {"function": kernels.Function},
     "solvers/": solvers.SOLVERS,
     "estimators/": estimators.ESTIMATORS | {"function": estimators.Function},
     "bounds/": {label: type(x) for label, x in bounds.BUILT_IN.items()}

@@ -3,6 +3,7 @@
 import json
 import math
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -13,6 +14,9 @@ from support import GRID, OVERRIDES, RAMP, ROOT, assert_same, run
 
 import oracle_sim as osim
 from oracle_sim import Problem, families, kernels, losses
+from oracle_sim.simulation import request
+from oracle_sim.simulation.execution import Execution
+from oracle_sim.simulation.settings import Settings
 
 COUNTS = [[5, 45], [15, 15], [16, 4]]
 CELL = {"n": 30, "lam": 0.1, "R": 1, "replicates": 500}
@@ -267,3 +271,49 @@ def test_own_parts_at_the_command_line(tmp_path):
     assert (
         json.loads((tmp_path / "run/manifest.json").read_text())["problem"]["kernel"]["label"] == "quadratic"
     )
+
+
+def test_an_own_estimator_or_solver_is_known_by_its_data_too(tmp_path):
+    class Scaled(osim.estimators.Estimator):
+        def __init__(self, scale):
+            self._scale = scale
+
+        def prepare(self, problem):
+            fitter = osim.estimators.Function(toys.ridge).prepare(problem)
+            return eqx.tree_at(lambda x: x.gram, fitter, self._scale * problem.gram)
+
+    osim.simulate(RAMP, **CELL, estimator=Scaled(1), out=tmp_path / "a", figures=False)
+    with pytest.raises(ValueError, match="the estimator scaled gave other values"):
+        osim.simulate(RAMP, **CELL, estimator=Scaled(2), out=tmp_path / "a")
+
+    def fingerprint(kappa):
+        class Scan(toys.Scan):
+            prepare = classmethod(lambda cls, problem, limits: cls(1.0, kappa))
+
+        asked = request.check(
+            Problem(families.example1(), RAMP.kernel, toys.Sigmoid()), Settings(**CELL, solver=Scan)
+        )
+        return Execution(asked).planner.identity["solver"]
+
+    assert fingerprint(1.0) == fingerprint(1.0) != fingerprint(2.0)
+
+
+def test_an_estimators_nan_is_not_scored_as_right():
+    def majority(counts, gram, lam):
+        return (counts[:, 1] - counts[:, 0]) / counts.sum(axis=1)
+
+    problem = Problem(RAMP.distribution, RAMP.kernel, losses.ZeroOne())
+    with pytest.raises(ValueError, match="NaN or infinite scores"):
+        osim.simulate(problem, **CELL | {"n": 3}, estimator=majority)
+    with pytest.raises(ValueError, match="NaN or infinite scores"):
+        osim.analyze(problem, [[1, 0], [0, 0], [0, 2]], 0.1, 1, estimator=majority)
+
+
+def test_a_statistic_that_failed_can_be_dropped(tmp_path):
+    stored, tight = (
+        CELL | {"out": tmp_path, "figures": False},
+        osim.statistics.Mean("x", toys.excess, limits=(0, 1e-3)),
+    )
+    with pytest.raises(ValueError, match="outside its limits"):
+        osim.simulate(RAMP, **stored, statistics=tight)
+    assert_same(osim.simulate(RAMP, **stored), osim.load(tmp_path))

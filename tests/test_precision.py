@@ -140,3 +140,11 @@ def test_points_that_nearly_coincide_are_told_apart():
     for solver in ("catalogue", "branch_and_bound"):
         one = osim.analyze(problem, [[10, 10], [10, 10], [10, 18], [10, 2]], 0.25, 2, solver=solver)
         assert one.deviation - 1e-12 <= 0.1 <= one.deviation_upper + 1e-12
+
+
+def test_a_steep_ramp_sees_the_smallest_eigenvalues():
+    """A cubic that alternates by 1e-7 has no loss, and by 80-digit arithmetic a squared norm of 77.8."""
+    distribution = osim.Distribution.from_counts(np.linspace(0, 1, M), [[1, 0], [0, 1]] * 2)
+    problem = osim.Problem(distribution, kernels.Gaussian(100), losses.Ramp(1e-7))
+    one = osim.analyze(problem, [[1, 0], [0, 1]] * 2, 1e-6, 100)
+    assert one.oracle - one.gap <= 7.8e-5

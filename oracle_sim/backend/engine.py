@@ -1,5 +1,6 @@
 """Runs programs on devices: all visible GPUs through `shard_map`, or all CPU cores through threads."""
 
+import math
 import os
 import re
 from collections import deque
@@ -25,6 +26,7 @@ from oracle_sim.errors import InputError
 Tree = TypeVar("Tree")
 # (arguments, spans (shape.spans, 2), shape, what else it is compiled for) -> arrays with a row for each span
 SpanProgram = Callable[[Any, jax.Array, Shape, Any], Tree]
+_FEWEST = 8  # replicates in a batch, unless memory does run out
 _CPU_MEMORY = 2**30  # for each core
 _CPU_OPTIONS = {
     # The first pass would drop `lanes.keep` before the compiler fuses, which makes the solvers ten times
@@ -74,7 +76,7 @@ class Engine:
         self.cores = len(devices.cores())
         # On a GPU, a second thread keeps the card busy while the first fetches its tally.
         self.threads = -(-self.cores // len(self.devices)) if self.platform == "cpu" else 2
-        # Bytes for one call on one device. It is lowered if that much turns out not to be free.
+        # Bytes for one call on one device.
         limit = (self.devices[0].memory_stats() or {}).get("bytes_limit")
         self.memory = 0.8 * limit / self.threads if limit else _CPU_MEMORY
 
@@ -97,10 +99,10 @@ class Engine:
             return jax.device_get(_jit(function, self.platform)(*self.put(arguments)))
 
     def _fitted(
-        self, program: SpanProgram[Tree], arguments: object, static: Hashable, work: Work
+        self, program: SpanProgram[Tree], arguments: object, static: Hashable, work: Work, most: float
     ) -> "_Fitted":
         """The program, compiled for the largest shape that its own analysis says will fit."""
-        most, count = max(1, int(self.memory / work.bytes)), len(self.devices)
+        most, count = max(1, int(min(self.memory / work.bytes, most))), len(self.devices)
         while True:
             if self.tuning.fused:
                 shape, length = batches.packed(work, most, count, self.platform != "cpu")
@@ -111,9 +113,9 @@ class Engine:
                 compiled = jitted.lower(arguments, np.zeros((count * shape.spans, 2), np.int64)).compile()
             analysis, lanes = compiled.memory_analysis(), shape.spans * shape.batch
             needed = analysis.temp_size_in_bytes + analysis.output_size_in_bytes
-            if needed <= self.memory or lanes == 1:
+            if needed <= self.memory or lanes <= _FEWEST:  # what is left then is the tally itself
                 return _Fitted(compiled, shape, length, needed)
-            most = max(1, int(0.9 * lanes * self.memory / needed))
+            most = max(_FEWEST, int(0.9 * lanes * self.memory / needed))
 
     def _calls(
         self, fitted: "_Fitted", arguments: object, gaps: Sequence[Span]
@@ -149,9 +151,9 @@ class Engine:
         """Spans that fill the gaps, in order, each with the program's sums over it."""
         with self.scope():
             arguments = jax.device_put(arguments, NamedSharding(self.mesh, PartitionSpec()))
-        done = 0
+        done, most = 0, math.inf
         while gaps := [(max(start, done), stop) for start, stop in work.gaps if stop > done]:
-            fitted = self._fitted(program, arguments, static, work._replace(gaps=gaps))
+            fitted = self._fitted(program, arguments, static, work._replace(gaps=gaps), most)
             try:
                 for span, sums in self._calls(fitted, arguments, gaps):
                     yield span, sums
@@ -164,7 +166,7 @@ class Engine:
                     raise InputError(
                         f"{self} has no memory left for one replicate. Free some, or use fewer cells."
                     ) from error
-                self.memory, work = fitted.bytes / 2, work._replace(bytes=fitted.bytes / lanes)
+                most = lanes // 2
 
 
 class _Fitted(NamedTuple):

@@ -22,6 +22,16 @@ class Traced:
     output: Any = field(compare=False)  # shapes and types
 
 
+def contents(tree: object) -> str:
+    """A digest of its arrays, to the digits on which two machines agree."""
+    arrays = [np.nan_to_num(np.asarray(x, float)) for x in jax.tree.leaves(tree)]
+    tops = [np.abs(x).max(initial=1e-300) for x in arrays]
+    content = hashlib.sha256(repr([f"{top:.9g}" for top in tops]).encode())
+    for x, top in zip(arrays, tops, strict=True):
+        content.update(((x / top).round(9) + 0.0).tobytes())
+    return content.hexdigest()[:12]
+
+
 def trace(what: str, function: Callable[..., Any], *arguments: object) -> Traced:
     """`arguments` give shapes and types.
 

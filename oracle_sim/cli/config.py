@@ -9,6 +9,7 @@ from importlib import import_module, resources
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra.conf import HydraConf
 from hydra.core.config_store import ConfigStore
 from omegaconf import MISSING, DictConfig, OmegaConf
@@ -65,6 +66,16 @@ def _numbers(value: Any) -> Any:
     return value if not isinstance(value, str) or parse_number(value) is None else parse_number(value)
 
 
+def options_with(group: str, key: str) -> list[str]:
+    """The packaged options of the group that have this key."""
+    texts = {
+        x: resources.files(PACKAGE).joinpath(group, f"{x}.yaml").read_text("utf-8")
+        for x in GROUPS.get(group, [])
+        if key
+    }
+    return [option for option, text in texts.items() if key in yaml.safe_load(text)]
+
+
 def resolved(config: DictConfig, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Plain values. Text such as 1/3 becomes a number, except in paths and in a table's names."""
     if absent := sorted(key for key in OmegaConf.missing_keys(config)):
@@ -72,12 +83,9 @@ def resolved(config: DictConfig, overrides: Sequence[str] = ()) -> dict[str, Any
     values: Any = OmegaConf.to_container(config, resolve=True)
     for override in overrides:  # a key that was forced on every option of a swept group
         group, _, key = override.removeprefix("++").partition("=")[0].partition(".")
-        if override.startswith("++") and group in GROUPS:
-            having = [
-                name for name, build in GROUPS[group].items() if key in inspect.signature(build).parameters
-            ]
-            if having and key != "name" and values[group].get("name") not in having:
-                del values[group][key]
+        having = options_with(group, key)
+        if override.startswith("++") and having and values[group].get("name") not in having:
+            del values[group][key]
     texts = {"out", "run", "solver", "method", "device"}
     if "path" in values["distribution"]:
         texts.add("distribution")

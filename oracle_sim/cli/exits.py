@@ -18,6 +18,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from oracle_sim.cli.config import options_with
 from oracle_sim.errors import InputError, TheoremViolated
 
 _RESUME = "Finished blocks are kept: rerun the same command to continue."
@@ -71,6 +72,12 @@ def one_line(error: BaseException) -> str:
     if unknown := re.search(
         r"Could not override '(.*?)'\.\s+(?:No match in the defaults list\.\s+)?To append", text
     ):
+        group, _, key = unknown[1].partition(".")
+        if having := options_with(group, key):
+            return (
+                f"the run has a {group} with no key {key}, which only {' and '.join(having)} have. Choose "
+                f"one of those, or in a preset's sweep write ++{unknown[1]}=... to give it to just them."
+            )
         return f"the key {unknown[1]} is unknown. Add --help to see the keys of the groups chosen."
     if "Could not find 'hydra/launcher/submitit" in text:
         return "launcher=slurm needs hydra-submitit-launcher. Install oracle_sim with its cluster extra."

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from importlib import resources
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Glob, Override
 from hydra.errors import OverrideParseException
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from oracle_sim.cli.config import GROUPS, PACKAGE
+from oracle_sim.cli.config import GROUPS, options_with
 from oracle_sim.errors import InputError
 from oracle_sim.store import sweeps
 
@@ -22,6 +21,8 @@ MAX_JOBS = 100_000
 
 def _values(override: Override) -> list[str]:
     """Of a sweep, no more than the limit and one."""
+    if isinstance(pattern := override.value(), Glob):
+        return pattern.filter(list(GROUPS.get(override.key_or_group, [])))
     if override.is_discrete_sweep():
         return list(islice(override.sweep_string_iterator(), MAX_JOBS + 1))
     return [override.get_value_element_as_str()]
@@ -47,11 +48,6 @@ def _parsed(arguments: Sequence[str]) -> dict[str, list[str]]:
     return found
 
 
-def _has_key(group: str, option: str, key: str) -> bool | None:
-    path = resources.files(PACKAGE).joinpath(group, f"{option}.yaml")
-    return key in list(OmegaConf.create(path.read_text(encoding="utf-8"))) if path.is_file() else None
-
-
 def checked(arguments: list[str]) -> list[str]:
     """In a sweep over a group's options, a key that only some of them have is given to those."""
     given, found = _parsed(arguments), []
@@ -62,34 +58,38 @@ def checked(arguments: list[str]) -> list[str]:
     for argument in arguments:
         group, _, key = argument.partition("=")[0].partition(".")
         options = given.get(group, []) if group in GROUPS and key else []
-        has = [_has_key(group, option, key) for option in options]
-        if set(has) == {False}:
-            others = [option for option in GROUPS[group] if _has_key(group, option, key)]
+        having = options_with(group, key)
+        lacking = [option for option in options if option in GROUPS[group] and option not in having]
+        if lacking and lacking == options:
             way_out = (
-                f"Leave it out, or choose {group}={' or '.join(others)}."
-                if others
+                f"Leave it out, or choose {group}={' or '.join(having)}."
+                if having
                 else "Add --help to see its keys."
             )
             raise InputError(f"{group}={','.join(options)} has no key {key}. {way_out}")
-        found.append("++" * (False in has) + argument)  # `config.resolved` drops it where it has no use
+        found.append("++" * bool(lacking) + argument)  # `config.resolved` drops it where it has no use
     return found
 
 
 class DropRepaired(Callback):
     """As a sweep starts, it takes the place of the failed tasks that it repairs.
 
-    Those are the ones that had the same keys, or that differ from one of its own in a single key.
-    If they fail again, they are recorded again.
+    Those differ from one of its own in a single key, or only in keys that it sweeps. If they fail again, they
+    are recorded again.
     """
 
-    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        now = _parsed(config.hydra.overrides.task)
+    def on_multirun_start(self, config: DictConfig, **_: object) -> None:
+        now, root = (
+            _parsed(config.hydra.overrides.task),
+            Path(config.out or config.hydra.sweep.dir).expanduser(),
+        )
 
         def repaired(overrides: list[str]) -> bool:
             then = _parsed(overrides)
             changed = [key for key in now | then if not set(then.get(key, [""])) <= set(now.get(key, [""]))]
-            return then.keys() == now.keys() or len(changed) <= 1
+            if not config.out and GROUPS.keys() & changed:  # it belongs to another problem's folder
+                return False
+            return len(changed) <= 1 or all(len(now.get(key, [])) > 1 for key in changed)
 
-        root = Path(config.out or config.hydra.sweep.dir).expanduser()
         for folder in [root] if config.out else [root, *root.glob("*/")]:
             sweeps.drop_failures(folder, repaired)

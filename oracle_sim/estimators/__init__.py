@@ -19,7 +19,7 @@ def is_own(estimator: Estimator) -> bool:
 
 
 def is_default(estimator: Estimator) -> bool:
-    return type(estimator) is Exact
+    return type(estimator) is ESTIMATORS[DEFAULT]
 
 
 def label(estimator: Estimator) -> str:

@@ -99,9 +99,12 @@ class Problem:
     @cached_property
     def features(self) -> Floats:
         """F (m, rank) with K = F F'. Refuses points on which float64 cannot hold all of K's range."""
-        if self.needs_digits and self.m <= precise.MAX_POINTS:
-            return precise.features(self.precise_gram)
         points = self.distribution.points
+        smooth = self.strictly_positive and self.checked_kernel.has_formula
+        if self.m <= precise.MAX_POINTS and (
+            self.needs_digits or (smooth and np.linalg.cond(self.gram) > 1e12)
+        ):
+            return precise.features(self.precise_gram)
         features = self.checked_kernel.features(points)
         lost = not self.strictly_positive and features.shape[1] < self.rank
         if self.loss.threshold and self.rank < self.m and not lost:

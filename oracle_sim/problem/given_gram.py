@@ -17,20 +17,24 @@ FULL_DIGITS = 1e-12
 _SINGLE = 4 * float(np.finfo(np.float32).eps)  # a few operations in float32
 
 
-def _entry_errors(matrix: Floats) -> tuple[Floats, bool]:
+def _entry_errors(matrix: Floats, in_float32: bool) -> tuple[Floats, bool]:
     """How far each entry may be from the value meant, and whether it was more likely typed exactly."""
     sizes = np.unique(np.abs(matrix[matrix != 0]))
     printed = [f"{x:.14e}".split("e") for x in sizes[:: 1 + len(sizes) // 5000]]
     lengths = [(len(digits.rstrip("0")) - 1, int(power)) for digits, power in printed] or [(1, 0)]
     digits, decimals = max(k for k, _ in lengths), max(k - 1 - power for k, power in lengths)
-    # Whole numbers and halves, quarters and so on are exact, however many digits they have.
-    typed = digits <= 2 or not (matrix * 64 % 1).any()
     with np.errstate(divide="ignore", over="ignore"):
         # It was printed either to so many decimals or to so many significant digits.
         errors = np.maximum(10.0**-decimals, 10 ** (np.floor(np.log10(np.abs(matrix))) + 1 - digits)) / 2
-        single = digits <= 9 or (matrix.astype(np.float32) == matrix).all()
+        representable = bool((matrix.astype(np.float32) == matrix).all())
+    # Whole numbers, halves, quarters and so on are exact, unless every float32 or printed number this large
+    # is one.
+    top = sizes.max(initial=0)
+    coarse = representable and top >= (2**15 if in_float32 or decimals > 0 else 2**24)
+    padded = digits >= 4 and np.count_nonzero(sizes >= 10.0**digits) >= 2
+    typed = digits <= 2 or not ((matrix * 64 % 1).any() or coarse or padded)
     scale = np.sqrt(np.abs(np.outer(np.diag(matrix), np.diag(matrix))))
-    return np.maximum(errors, _SINGLE * scale * single) * (decimals > 0 or not typed), typed
+    return np.maximum(errors, _SINGLE * scale * (digits <= 9 or representable)), typed
 
 
 def _without_noise(matrix: Floats, errors: Floats) -> tuple[Floats, int] | None:
@@ -61,7 +65,7 @@ def cleaned(gram: ArrayLike | str | PathLike[str], rounding: float | None) -> tu
         raise InputError(f"gram has shape {matrix.shape}. Give a square matrix with a row per point.")
     floor = FULL_DIGITS * np.abs(matrix).max()
     if rounding is None:
-        errors, typed = _entry_errors(matrix)
+        errors, typed = _entry_errors(matrix, getattr(gram, "dtype", None) == np.float32)
     else:
         errors, typed = np.full(matrix.shape, checks.within("rounding", rounding, 0, 1e30)), False
     skew = np.abs(matrix - matrix.T)
@@ -91,6 +95,14 @@ def cleaned(gram: ArrayLike | str | PathLike[str], rounding: float | None) -> tu
         "rounding=0."
     )
     return checks.array("gram", (found[0] + found[0].T) / 2), (note,)
+
+
+def fading(matrix: Floats) -> float | None:
+    """If no clear gap parts the eigenvalues that count from those that are rounding, the least that
+    counts."""
+    values = np.linalg.eigvalsh(matrix)
+    kept = values[values > FULL_DIGITS * values[-1]]
+    return float(kept[0] / kept[-1]) if 0 < len(kept) < len(values) and kept[0] < 1e-6 * kept[-1] else None
 
 
 def by_point(matrix: Floats, row_points: Sequence[int] | None) -> Floats:

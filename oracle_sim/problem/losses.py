@@ -123,7 +123,10 @@ class PiecewiseLinear(Loss):
     name = "piecewise_linear"
 
     def __post_init__(self) -> None:
-        knots, values = checks.array("knots", self.knots), checks.array("values", self.values)
+        knots, values = (
+            checks.array(name, [checks.plain(x) for x in checks.listed(name, getattr(self, name), 1000)])
+            for name in ("knots", "values")
+        )
         if knots.ndim != 1 or knots.shape != values.shape or not 2 <= len(knots) <= MAX_KNOTS:
             raise InputError(
                 f"the loss has {knots.size} knots and {values.size} values. "

@@ -111,6 +111,11 @@ class Selection:
     def epsilon(self) -> Float[np.ndarray, "cells bounds deltas"]:
         return self.part.epsilon[self.rows[:, None, None], self.thresholds]
 
+    @property
+    def keys(self) -> list[tuple[object, ...]]:
+        """What makes each cell a row of its own in the tables."""
+        return [(self.part.n, *cell.place, cell.lam_schedule, cell.R_schedule) for cell in self.cells]
+
     def keeping(self, kept: list[int]) -> "Selection":
         return Selection(self.part, [self.cells[i] for i in kept], self.rows[kept], self.thresholds[kept])
 

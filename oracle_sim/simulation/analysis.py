@@ -165,6 +165,11 @@ def analyze(
     else:
         sample = Samples(table.astype(np.int32), Pn, P - Pn)  # type: ignore[arg-type]
         fit = engine.call(fit_one, fitter, prepared.solver, sample, np.float64(lam))
+        if not np.isfinite(fit.upper):
+            raise InputError(
+                f"the estimator {fitted_by.name} gives NaN or infinite scores on this sample. Guard it "
+                "with jax.numpy.where."
+            )
     oracle, (at_S, above_S), (at_R, above_R) = prepared.oracle(lam, R), supremum(S), supremum(R)
     f, g = _witness(fit), _witness(oracle)
     record = theorem.Replicate(

@@ -1,17 +1,20 @@
 """What a run's numbers depend on. A user's own function is known by its values, or by its program."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from oracle_sim import bounds, estimators
-from oracle_sim.backend.tracing import trace
+from oracle_sim.backend.lanes import Leaf
+from oracle_sim.backend.tracing import contents, trace
 from oracle_sim.bounds import Bound
 from oracle_sim.estimators import Samples
 from oracle_sim.naming import digest, rounded
 from oracle_sim.results.plan import CONSTANT, Fitting
 from oracle_sim.simulation.preparation import Preparation
 from oracle_sim.simulation.request import Request
+from oracle_sim.solvers.protocol import Grid, Solver
 from oracle_sim.statistics import own
 
 _ONE = np.ones(1)
@@ -35,23 +38,43 @@ def _bound(request: Request, prepared: Preparation, label: str, bound: Bound) ->
     return f"{label} {digest([bound.parameters, values] if bound.parameters else values)}"
 
 
+def _fingerprint(what: str, function: Callable[..., object], part: object, *arguments: object) -> str:
+    """Of a prepared part: the program that `function` makes of it, and its data."""
+    return digest([trace(what, function, part, *arguments).fingerprint, contents(part)])
+
+
+def _example(prepared: Preparation) -> tuple[Solver, Samples]:
+    """What an own part is traced with. It does not depend on the grid."""
+    weights: Leaf = np.ones((prepared.problem.m, 2, 1))
+    solver = prepared.kind.prepare(prepared.problem, prepared.limits._replace(radius=1.0))
+    return solver, Samples(weights.astype(np.int32), weights, weights)
+
+
 def _solver(request: Request, prepared: Preparation) -> str:
+    def uses(solver: Solver, samples: Samples, grid: Grid) -> object:
+        weights = samples.frequencies
+        apart = (
+            solver.minimize(weights, grid, grid),
+            solver.fit(weights, grid),
+            solver.supremum(weights, grid),
+        )
+        return apart, solver.fit_and_supremum(weights, grid, weights, grid)
+
     name = request.choice.name
-    if not request.choice.own:
-        return name
-    solver = prepared.kind.prepare(request.problem, prepared.limits._replace(radius=1.0))
-    arguments = solver, np.ones((request.problem.m, 2, 1)), _ONE, _ONE
-    return f"{name} {trace(f'the solver {name}', type(solver).minimize, *arguments).fingerprint}"
+    return (
+        f"{name} {_fingerprint(f'the solver {name}', uses, *_example(prepared), _ONE)}"
+        if request.choice.own
+        else name
+    )
 
 
 def fitting(request: Request, prepared: Preparation) -> Fitting:
     estimator, fitter = request.estimator, request.fitter
     label, fingerprint = estimators.label(estimator), ""
     if estimators.is_own(estimator):
-        weights = np.ones((request.problem.m, 2, 1))
-        solver = prepared.kind.prepare(request.problem, prepared.limits._replace(radius=1.0))
-        arguments = fitter, solver, Samples(weights.astype(np.int32), weights, weights), _ONE  # type: ignore[arg-type]
-        fingerprint = trace(f"the estimator {label}", type(fitter).fit, *arguments).fingerprint
+        fingerprint = _fingerprint(
+            f"the estimator {label}", type(fitter).fit, fitter, *_example(prepared), _ONE
+        )
     return Fitting(label, fitter.exact, estimator.parameters, fingerprint)
 
 
@@ -62,12 +85,8 @@ def identity(request: Request, prepared: Preparation, estimator: Fitting) -> dic
     points = problem.distribution.points
     arrays = (points.ravel(), (points - points[0]).ravel(), problem.distribution.probabilities.ravel())
     kernel = dict(problem.kernel_record)
-    if "gram" in kernel:  # a matrix that was worked out here may differ in its last bits on another machine
-        computed = "label" in kernel
-        kernel["gram"] = digest(
-            (problem.gram / (problem.kappa**2 or 1)).round(9).tolist() if computed else kernel["gram"]
-        )
-        kernel |= {"kappa": rounded(problem.kappa)} if computed else {}
+    if "gram" in kernel:  # one that was worked out here may differ in its last bits on another machine
+        kernel["gram"] = contents(problem.gram) if "label" in kernel else digest(kernel["gram"])
     optional = {
         "statistics": [own.record(x) for x in request.statistics],
         "estimator": None if estimators.is_default(request.estimator) else list(estimator),

@@ -14,6 +14,7 @@ from oracle_sim.results.plan import Address, Cell, Code, Fitting, Part, Plan, Se
 from oracle_sim.simulation import identity
 from oracle_sim.simulation.preparation import Preparation
 from oracle_sim.simulation.request import Request
+from oracle_sim.statistics import own
 from oracle_sim.store.blocks import Reader
 
 _SAME = 1e-13  # thresholds this close, relatively, count the same failures
@@ -94,8 +95,7 @@ class Planner:
         parts = {
             x.part.address: x.part
             for old in stored
-            if {(x.name, x.fingerprint) for x in old.statistics}
-            == {(x.name, x.fingerprint) for x in plan.statistics}
+            if own.tallied(old.statistics) == own.tallied(plan.statistics)
             for x in old.selections
             if not x.part.caveat
         }

@@ -74,6 +74,8 @@ def _observe(statistics: tuple[Statistic, ...], arguments: Arguments, draws: Dra
     by_cell, by_threshold = records.replicates(of_cell, lambda x: built_in(x, "threshold"))
     terms = records.fits(lambda x: built_in(x, "lam")) | records.suprema(lambda x: built_in(x, "S", "R"))
     terms |= by_cell | by_threshold | {"count/replicates": live, "sum/weight": live}
+    if not fitter.exact:
+        terms |= records.fits(own.fit_terms)
     merged_by: dict[str, Terms] = {kind: {} for kind in ("count", "sum", "mean", "least", "histogram")}
     for key, x in terms.items():
         kind, name = key.split("/")

@@ -22,8 +22,10 @@ class Power:
     exponent: float
 
     def __post_init__(self) -> None:
-        checks.positive("scale", self.scale)
-        checks.within("exponent", self.exponent, -10, 10)
+        vars(self).update(
+            scale=checks.positive("scale", self.scale),
+            exponent=checks.within("exponent", self.exponent, -10, 10),
+        )
 
     def __call__(self, n: int) -> float:
         return float(self.scale * float(n) ** self.exponent)

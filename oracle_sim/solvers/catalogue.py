@@ -78,7 +78,7 @@ class Catalogue(Solver):
     @classmethod
     def is_delicate(cls, problem: Problem) -> bool:
         if problem.loss.ignores_scale:
-            return problem.strictly_positive and problem.features.shape[1] < problem.m
+            return problem.strictly_positive and np.linalg.cond(problem.gram) > 1e14
         return problem.needs_digits or condition(problem.features) > 1e9
 
     @classmethod

@@ -34,14 +34,15 @@ class _Gap(Statistic):
         return {self.name: reading.gap}
 
 
-class _UpperMean(Statistic):
+class _UpperMean(Mean):
+    """Of the deviation's proved upper value, which without brackets is the deviation."""
+
     def terms(self, record: object, brackets: bool) -> Terms:
-        return {f"mean/{self.name}": self.value(record)} if brackets else {}
+        return super().terms(record, brackets) if brackets else {}
 
     def columns(self, reading: Reading) -> Columns:
-        return {
-            f"{self.name}_mean": reading.either(f"mean/{self.name}", "mean/deviation")[0][reading.rows["S"]]
-        }
+        key = "deviation" if reading.optional(f"mean/{self.name}") is None else self.name
+        return Mean.columns(replace(self, stored_as=key), reading)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +125,7 @@ SUMMARY: list[Statistic] = [
     Rate("attained", attrgetter("attained"), per="lam"),
     _Gap("max_gap", attrgetter("gap")),
     Count("open_gaps", lambda r: r.gap > CLOSED_GAP, of_brackets=True),
-    _UpperMean("deviation_upper", attrgetter("deviation_upper"), per="S"),
+    _UpperMean("deviation_upper", attrgetter("deviation_upper"), per="S", limits=(0, 1)),
 ]
 COVERAGE: list[Statistic] = [
     _rate(_Failure, "failure", "failure"),

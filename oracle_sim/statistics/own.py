@@ -16,7 +16,7 @@ from oracle_sim.errors import InputError
 from oracle_sim.statistics.built_in import BUILT_IN, QUANTILES
 from oracle_sim.statistics.kinds import Largest, Least, Mean, Rate, Statistic, Terms, Value
 from oracle_sim.statistics.tally import Tally
-from oracle_sim.theorem import Number, Replicate
+from oracle_sim.theorem import Fit, Number, Replicate
 
 KINDS: dict[str, type[Statistic]] = {"mean": Mean, "rate": Rate, "least": Least, "largest": Largest}
 MAX_STATISTICS = 64
@@ -74,7 +74,20 @@ def terms(statistic: Statistic, replicate: Replicate) -> Terms:
     return safe.terms(replicate, False) | {f"count/invalid {statistic.key}": ~valid}
 
 
+def fit_terms(fit: Fit) -> Terms:
+    """A count of an own estimator's scores that are no numbers.
+
+    A loss that jumps would take them for right.
+    """
+    return {"count/invalid fit": ~jnp.isfinite(fit.empirical_objective)}
+
+
 def refuse_invalid(statistics: Sequence[Statistic], tally: Tally, n: int) -> None:
+    if np.any(tally.get("count/invalid fit", 0)):
+        raise InputError(
+            f"the estimator gives NaN or infinite scores on some samples of size {n}, perhaps at a point "
+            "that they miss. Guard it with jax.numpy.where."
+        )
     for statistic in statistics:
         if np.any(tally.get(f"count/invalid {statistic.key}", 0)):
             raise InputError(
@@ -94,6 +107,11 @@ def record(statistic: Statistic) -> dict[str, Any]:
         "limits": [float(x) if math.isfinite(x) else None for x in limits],
         "fingerprint": statistic.fingerprint,
     }
+
+
+def tallied(statistics: Sequence[Statistic]) -> list[dict[str, Any]]:
+    """What their tallies depend on."""
+    return sorted((record(x) | {"label": ""} for x in statistics), key=lambda x: x["name"])
 
 
 def restore(stored: Mapping[str, Any]) -> Statistic:

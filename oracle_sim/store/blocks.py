@@ -9,9 +9,9 @@ import time
 import uuid
 import zipfile
 import zlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from oracle_sim.results.tables import collect
 from oracle_sim.statistics import tally
 from oracle_sim.statistics.tally import Tally
 
+_MOST_QUEUED = 16  # records that wait to be packed while the device goes on
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, OSError, RuntimeError)
 
 
@@ -108,13 +109,22 @@ class Writer:
         self._growing: dict[str, Tally] = {}
         # Signals are raised in the main thread, where one could land in the middle of an archive.
         self._thread = ThreadPoolExecutor(1)
+        self._queued: deque[Future[None]] = deque()
 
     def add(self, part: Part, block: Block, record: Tally) -> None:
         """`record` covers the block from its start, and replaces the last one if that was unfinished."""
-        self._thread.submit(self._add, part, block, record).result()
+        self._queued.append(self._thread.submit(self._add, part, block, record))
+        while self._queued and (len(self._queued) > _MOST_QUEUED or self._queued[0].done()):
+            self._queued.popleft().result()
 
     def save(self) -> None:
-        self._thread.submit(self._save).result()
+        saving = self._thread.submit(self._save)
+        try:
+            wait([saving])
+        finally:  # a first signal does not cut the saving short
+            saving.result()
+        while self._queued:
+            self._queued.popleft().result()
 
     def _add(self, part: Part, block: Block, record: Tally) -> None:
         if part.address.archive != self._archive:

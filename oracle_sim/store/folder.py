@@ -17,7 +17,7 @@ import cattrs
 from oracle_sim import files
 from oracle_sim.errors import InputError
 from oracle_sim.naming import digest
-from oracle_sim.results.plan import Plan, study_of
+from oracle_sim.results.plan import Plan, Selection, study_of
 from oracle_sim.results.result import Result
 from oracle_sim.store import migration, schema
 from oracle_sim.store.blocks import Reader
@@ -156,38 +156,44 @@ def _covers(new: Plan, old: Plan) -> bool:
     )
 
 
+def _unanswered(plan: Plan, newer: list[Result], reader: Reader) -> list[Selection]:
+    """The plan's cells that no `newer` result takes the place of."""
+    # A newer plan that was cut short hides only what it resumes, and any finished one hides what was never
+    # begun.
+    finished, covered, resumed = set(), set(), set()
+    for result in newer:
+        for selection in result.plan.selections:
+            cells = set() if result.partial else set(selection.keys)
+            finished |= cells
+            if _covers(result.plan, plan):
+                covered |= cells
+                resumed |= {(selection.part.address, key) for key in selection.keys}
+    found = []
+    for selection in plan.selections:
+        part = selection.part
+        hidden = covered if reader.stored(part, plan.blocks(0, plan.total(part))) else finished
+        kept = [
+            i
+            for i, key in enumerate(selection.keys)
+            if key not in hidden and (part.address, key) not in resumed
+        ]
+        found += [selection.keeping(kept)] if kept else []
+    return found
+
+
 def results(plans: list[Plan], reader: Reader, newest: Result | None = None) -> list[Result]:
     """All that a folder holds: each plan's cells, less those that a newer plan has asked for again.
 
     `plans` are newest first, and `newest` is the Result of the first, if it is at hand.
     """
-    found: list[Result] = []
-    for plan in plans:
-        finished, resumed = set(), set()
-        for newer in (x for x in found if _covers(x.plan, plan)):
-            for selection in newer.plan.selections:
-                cells = {(selection.part.n, *cell.place, *cell[2:]) for cell in selection.cells}
-                # A newer plan that was cut short hides nothing that is stored elsewhere.
-                finished |= set() if newer.partial else cells
-                resumed |= {(selection.part.address, cell) for cell in cells}
-        selections = []
-        for selection in plan.selections:
-            cells_of = [(selection.part.n, *cell.place, *cell[2:]) for cell in selection.cells]
-            kept = [
-                i
-                for i, x in enumerate(cells_of)
-                if x not in finished and (selection.part.address, x) not in resumed
-            ]
-            selections += [selection.keeping(kept)] if kept else []
-        if (
-            plan.precision and plan.confidence != plans[0].confidence
-        ):  # its stopping rule depends on the level
-            note = f"Cells that stopped at an earlier precision keep their {plan.confidence:.0%} intervals."
-            plan = replace(plan, notes=[*plan.notes, note])
-        else:
-            plan = replace(plan, confidence=plans[0].confidence)
-        if selections:
+    found = [newest or reader.result(plans[0])]
+    for plan in plans[1:]:
+        if selections := _unanswered(plan, found, reader):
+            # The rule for stopping at a precision depends on the level, so such a plan keeps its own.
+            confidence = plan.confidence if plan.precision else plans[0].confidence
+            note = f"Cells that stopped at an earlier precision keep their {confidence:.0%} intervals."
+            notes = plan.notes + [note] * (confidence != plans[0].confidence)
             found.append(
-                newest if newest and not found else reader.result(replace(plan, selections=selections))
+                reader.result(replace(plan, selections=selections, confidence=confidence, notes=notes))
             )
     return found

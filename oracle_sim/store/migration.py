@@ -21,8 +21,10 @@ def _caveat(old: dict[str, Any]) -> str:
     """Version 0.1.0 cut small eigenvalues under a loss that jumps, and read rounding in a matrix as rank."""
     problem, solver = restore_problem(old["problem"]), SOLVERS[old["solver"]]
     gram = old["problem"]["kernel"].get("gram")
-    if gram and given_gram.cleaned(gram, None)[1]:
-        return f"{_OLD} took the Gram matrix's rounding for rank. Compute them again in a new folder."
+    if gram and (
+        given_gram.cleaned(gram, None)[1] or (problem.loss.jumps and given_gram.fading(problem.gram))
+    ):
+        return f"{_OLD} read the Gram matrix's rank off its rounding. Compute them again in a new folder."
     try:
         touched = solver.is_delicate(problem)
     except InputError:  # it is now refused as ill-conditioned

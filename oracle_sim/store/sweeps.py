@@ -4,9 +4,10 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from oracle_sim import files
 from oracle_sim.errors import InputError
@@ -34,10 +35,18 @@ def mark_failure(root: Path, task: str, failure: Failure | None) -> None:
         path.unlink(missing_ok=True)
 
 
+def _read_failures(paths: Iterable[Path]) -> dict[Path, dict[str, Any]]:
+    found = {}
+    for path in paths:
+        with suppress(FileNotFoundError):  # its task has just succeeded
+            found[path] = read_json(path, "overrides", "error", "run")
+    return found
+
+
 def drop_failures(root: Path, repaired: Callable[[list[str]], bool]) -> None:
     """Those whose overrides are `repaired`."""
-    for path in root.glob("failures/*.json"):
-        if repaired(read_json(path, "overrides")["overrides"]):
+    for path, task in _read_failures(root.glob("failures/*.json")).items():
+        if repaired(task["overrides"]):
             path.unlink(missing_ok=True)
 
 
@@ -94,7 +103,7 @@ def studies(folders: Sequence[str | Path]) -> list[Result]:
         homes, failures = homes + own, failures | failed
     runs, by_study = _runs(homes), defaultdict(list)
     finished = {run.plan.fingerprint for run in runs if not run.partial}
-    tasks = {path: read_json(path, "overrides", "error", "run") for path in failures.values()}
+    tasks = _read_failures(failures.values())
     lines = [
         f"The task [{' '.join(task['overrides'])}] failed: {task['error']} Its traceback is in {path}."
         for path, task in tasks.items()

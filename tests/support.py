@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,12 @@ OVERRIDES = ["distribution=example3", *(f"{key}={value}".replace(" ", "") for ke
 
 def zero_one(distribution):
     return osim.Problem(distribution, osim.kernels.Delta(), osim.losses.ZeroOne())
+
+
+def assert_same_in_either_form(first, second):
+    """Which of two samples that tie for an extreme is named can turn on the last bit."""
+    located = first.summary.filter(like="_replicate").columns
+    assert_same(*(replace(x, summary=x.summary.drop(columns=located)) for x in (first, second)), 1e-11)
 
 
 def assert_same(first, second, tolerance=1e-12):

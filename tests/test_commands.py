@@ -123,6 +123,7 @@ def test_typed_in_counts_are_explained(tmp_path):
             ["kernel=linear", "kernel.bandwidth=2"],
             "kernel=linear has no key bandwidth. Leave it out, or choose",
         ),
+        (["experiment=kernels", "kernel.bandwidth=2"], "write ++kernel.bandwidth="),
         (["n=[1,2"], "[1,2"),
         (["-m", "lam=0,0.0", "out=sweep", "n=1.5"], "n=1.5"),
         (["--config-dir", "mine", "experiment=rates"], "would be ignored"),

@@ -9,7 +9,7 @@ import support
 import toys
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from support import OVERRIDES, RAMP, assert_same, run, zero_one
+from support import OVERRIDES, RAMP, assert_same, assert_same_in_either_form, run, zero_one
 
 import oracle_sim as osim
 from oracle_sim import Problem, families, kernels, losses
@@ -47,7 +47,9 @@ WORK = {name: (problem, GRID) for name, problem in SOLVERS.items()} | {
 
 @pytest.mark.parametrize(("problem", "settings"), WORK.values(), ids=WORK)
 def test_the_two_forms_agree(problem, settings):
-    assert_same(*(osim.simulate(problem, **settings, device="cpu", tuning=x) for x in ("cpu", "gpu")), 1e-11)
+    assert_same_in_either_form(
+        *(osim.simulate(problem, **settings, device="cpu", tuning=x) for x in ("cpu", "gpu"))
+    )
 
 
 @pytest.mark.gpu
@@ -56,7 +58,13 @@ def test_the_two_forms_agree(problem, settings):
 @pytest.mark.parametrize(("problem", "settings"), WORK.values(), ids=WORK)
 def test_the_gpu_agrees_with_the_cpu(problem, settings, tuning):
     on_gpu = osim.simulate(problem, **settings, device="gpu", tuning=tuning)
-    assert_same(on_gpu, osim.simulate(problem, **settings, device="cpu"), 1e-11)
+    assert_same_in_either_form(on_gpu, osim.simulate(problem, **settings, device="cpu"))
+
+
+def test_the_gpus_form_names_the_replicate_of_an_extreme():
+    result = osim.simulate(RAMP, **GRID, tuning="gpu").select(lam=0.2, R=1.5)
+    slack, row = osim.per_replicate(result).table.slack, result.summary.iloc[0]
+    assert [slack[row.slack_min_replicate], row.slack_min] == pytest.approx([slack.min()] * 2, abs=1e-12)
 
 
 def test_each_form_is_its_own_program():
@@ -78,7 +86,7 @@ def test_blocks_share_a_launch_over_two_devices_and_resume(tmp_path):
     run("oracle-sim", *settings, "replicates=1500", cwd=tmp_path)
     run("oracle-sim", *settings, "replicates=9000", "tuning=gpu", cwd=tmp_path, JAX_NUM_CPU_DEVICES="2")
     expected = osim.simulate(RAMP, **support.GRID | {"n": 30, "replicates": 9000})
-    assert_same(osim.load(tmp_path / "run"), expected, 1e-11)
+    assert_same_in_either_form(osim.load(tmp_path / "run"), expected)
 
 
 @given(

@@ -10,6 +10,7 @@ from hydra import compose, initialize_config_module
 import oracle_sim as osim
 from oracle_sim.cli import config
 from oracle_sim.errors import InputError
+from oracle_sim.store.schema import problem_record
 
 COUNTED = (
     "site,dose,cured,people\nnorth,1.5,no,3\nnorth,1.5,yes,1\nsouth,1.5,yes,2\nsouth,4,no,1\nsouth,4,yes,1\n"
@@ -312,7 +313,7 @@ def test_each_row_knows_its_point(read):
         "In column 'y', '1' is y = +1 and '0' is y = -1.",
         "Dropped for missing values: 1 of 5 rows.",
     ]
-    stored = osim.Problem(distribution, osim.kernels.Delta(), osim.losses.ZeroOne()).to_dict()
+    stored = problem_record(osim.Problem(distribution, osim.kernels.Delta(), osim.losses.ZeroOne()))
     assert "row_points" not in stored["distribution"]
     assert osim.families.example3().row_points is None
     with pytest.raises(InputError, match="row_points"):

@@ -70,17 +70,15 @@ def packed(work: Work, most: int, devices: int, on_gpu: bool) -> tuple[Shape, in
     def count(length: int) -> int:
         return sum(-(-size // length) * gaps for size, gaps in lengths.items())
 
-    def padded(length: int, spans: int) -> int:
-        return -(-count(length) // (spans * devices)) * spans * devices * length
-
     # Looks at a precision share the few shapes that are powers of 16, from the first block's size up.
     few = [x for x in (1 << k for k in range(22, 1, -4)) if x <= lanes] * work.doubling
-    length = next(
-        x for x in (*few, *_round_sizes(lanes * 9 // 8)) if x <= most and count(x) * x <= 1.12 * work.size
-    )
-    room = max(1, min(_MOST_SPANS, min(most, lanes * 9 // 8) // length))
-    choices = (*[_floor(room, 16)] * work.doubling, *_round_sizes(room))
-    spans = next((x for x in choices if padded(length, x) <= 1.2 * work.size), 1)
-    # As few as make the same number of launches.
-    launches = -(-count(length) // (spans * devices))
-    return Shape(-(-count(length) // (launches * devices)), length, length), length
+    for length in (x for x in (*few, *_round_sizes(lanes * 9 // 8)) if x <= most):
+        if (spans_in_all := count(length)) * length > 1.12 * work.size:
+            continue
+        room = max(1, min(_MOST_SPANS, min(most, lanes * 9 // 8) // length))
+        for spans in (*[_floor(room, 16)] * work.doubling, *_round_sizes(room)):
+            launches = -(-spans_in_all // (spans * devices))
+            spans = -(-spans_in_all // (launches * devices))  # as few as make the same number of launches
+            if launches * devices * spans * length <= 1.2 * work.size:
+                return Shape(spans, length, length), length
+    return Shape(1, 1, 1), 1  # there are fewer replicates than devices

@@ -90,7 +90,7 @@ def _numpy_twin(job: Job) -> Any:
     """The NumPy job at its fastest chunk size, once it has matched ours on the same samples."""
     distribution, part = job.plan.problem.distribution, job.part
     P = distribution.probabilities
-    comparators = job.prepared.cells(part).oracle_losses.reshape(len(part.lam), -1, 2)
+    comparators = job.prepared.cells(part).oracle_losses
     counts = osim.sample(distribution, part.n, 2000, device="cpu")
     theirs, ours = numpy_job.tally(numpy_job.solve(counts, P, part, comparators), part), job.run(2000)
     for key, value in theirs.items():
@@ -241,13 +241,14 @@ def gpu() -> Iterator[Row]:
         None,
         "there is no GPU",
     )
-    second = first._replace(work="GPU, the default run's kernel", target="200× one NumPy core")
+    second = first._replace(work="GPU, the default run's program", target="200× one NumPy core")
     if jax.default_backend() != "gpu":
         yield from (first, second)
         return
-    example = osim.Problem(families.example3(), kernels.Delta(), losses.ZeroOne())
-    job = Job(example, "gpu", n=1000, lam=0.02, R=3**0.5, replicates=2**30)
-    agree("the mean deviation", abs(job.run()["mean/deviation"].item(0) - 0.0196947383), 2e-6)
+    job, on_cpu = (Job(_ramp(3), x, n=1000, lam=0.02, R=3**0.5, replicates=2**30) for x in ("gpu", "cpu"))
+    agree(
+        "the mean slack", np.abs(job.run(2**20)["mean/slack"] - on_cpu.run(2**20)["mean/slack"]).max(), 1e-11
+    )
     rate = job.replicates / race(job.run, rounds=3)[0]
     yield first._replace(measured=f"{rate:.2e}/s", met=rate >= 1e9, details=f"{job.engine}; {job.setup}")
     own = theirs = 0.0

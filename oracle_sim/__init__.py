@@ -1,16 +1,25 @@
 """Batch Monte Carlo for the oracle inequality of regularized kernel classifiers."""
 
-from oracle_sim import bounds, estimators, plotting, report, solvers, statistics
-from oracle_sim.api import load, simulate
-from oracle_sim.errors import TheoremViolated
-from oracle_sim.problem import Problem, families, kernels, losses
-from oracle_sim.problem.distribution import Distribution
-from oracle_sim.report.explanation import explain
-from oracle_sim.results.rates import fit_rates, sample_sizes
-from oracle_sim.results.result import Result
-from oracle_sim.simulation.analysis import Analysis, analyze
-from oracle_sim.simulation.replicates import analyze_replicate, per_replicate, sample
-from oracle_sim.simulation.schedules import Power
+import gc
+
+# Importing JAX, pandas and matplotlib makes no garbage, and looking for it would take a sixth of the time.
+_collecting = gc.isenabled()
+gc.disable()
+try:
+    from oracle_sim import bounds, estimators, plotting, report, solvers, statistics
+    from oracle_sim.api import load, simulate
+    from oracle_sim.errors import TheoremViolated
+    from oracle_sim.problem import Problem, families, kernels, losses
+    from oracle_sim.problem.distribution import Distribution
+    from oracle_sim.report.explanation import explain
+    from oracle_sim.results.rates import fit_rates, sample_sizes
+    from oracle_sim.results.result import Result
+    from oracle_sim.simulation.analysis import Analysis, analyze
+    from oracle_sim.simulation.replicates import analyze_replicate, per_replicate, sample
+    from oracle_sim.simulation.schedules import Power
+finally:
+    if _collecting:
+        gc.enable()
 
 __all__ = [
     "Analysis",

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -65,6 +65,21 @@ def sharded(
     )
 
 
+@lru_cache(256)
+def _compiled(
+    function: Callable[..., Any],
+    platform: str,
+    form: tuning.Tuning,
+    structure: Any,
+    leaves: tuple[jax.ShapeDtypeStruct, ...],
+) -> tuple[Callable[..., Any], int]:
+    """With the bytes that one call takes on a device."""
+    with scope(form):
+        compiled = _jit(function, platform).lower(*jax.tree.unflatten(structure, leaves)).compile()
+    analysis = compiled.memory_analysis()
+    return compiled, analysis.temp_size_in_bytes + analysis.output_size_in_bytes
+
+
 class Engine:
     """Our JAX settings are switched on around each call, so the user's own stay as they are."""
 
@@ -103,16 +118,24 @@ class Engine:
     ) -> "_Fitted":
         """The program, compiled for the largest shape that its own analysis says will fit."""
         most, count = max(1, int(min(self.memory / work.bytes, most))), len(self.devices)
+        arrays, structure = jax.tree.flatten((arguments, 0))
+        leaves = [
+            jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding, weak_type=x.weak_type)
+            for x in arrays[:-1]
+        ]
         while True:
             if self.tuning.fused:
                 shape, length = batches.packed(work, most, count, self.platform != "cpu")
             else:
                 shape, length = batches.tiled(work, most, count * self.threads)
-            jitted = _jit(sharded(program, self.mesh, shape, static), self.platform)
-            with self.scope():
-                compiled = jitted.lower(arguments, np.zeros((count * shape.spans, 2), np.int64)).compile()
-            analysis, lanes = compiled.memory_analysis(), shape.spans * shape.batch
-            needed = analysis.temp_size_in_bytes + analysis.output_size_in_bytes
+            compiled, needed = _compiled(
+                sharded(program, self.mesh, shape, static),
+                self.platform,
+                self.tuning,
+                structure,
+                (*leaves, jax.ShapeDtypeStruct((count * shape.spans, 2), np.int64)),
+            )
+            lanes = shape.spans * shape.batch
             if needed <= self.memory or lanes <= _FEWEST:  # what is left then is the tally itself
                 return _Fitted(compiled, shape, length, needed)
             most = max(_FEWEST, int(0.9 * lanes * self.memory / needed))

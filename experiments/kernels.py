@@ -17,7 +17,7 @@ def build(study: Study) -> None:
         left, right = osim.plotting.canvas("two", columns=2)
         for place, result in enumerate(results):
             rows, look = result.summary, marks.style(place)
-            deviations = marks.deviations(result, rows)
+            deviations = marks.mean(result, rows, "deviation")
             marks.series(left, rows.n, *deviations, label=result.problem.kernel.name, **look)
             marks.series(right, rows.n, *(rows.oracle + 2 * x for x in deviations), **look)
         for ax, label in ((left, "mean deviation"), (right, "oracle + 2 × mean deviation")):

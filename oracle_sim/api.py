@@ -46,6 +46,7 @@ def simulate(
     seed: int = Settings.seed,
     solver: str | type[Solver] = Settings.solver,
     node_budget: int = Settings.node_budget,
+    effort: float = Settings.effort,
     out: str | Path | None = Settings.out,
     figures: bool = Settings.figures,
     device: str = Settings.device,
@@ -57,8 +58,10 @@ def simulate(
     """Tally the inequality over many samples, in every cell of the grid n x lam x R.
 
     `n`, `lam`, `R` and `delta` take a value or a list, and `lam` and `R` also functions of n. `bounds`
-    defaults to all that apply. `replicates` defaults to 10,000; with a `precision` it is a ceiling, 1e9
-    by default. With `out`, the run is saved there as it goes, and computes only what is not there yet.
+    defaults to all that apply. `replicates` defaults to 10,000, or fewer where a search would be slow; with
+    a `precision` it is a ceiling, 1e9 by default.
+
+    With `out`, the run is saved there as it goes, and computes only what is not there yet.
     """
     given = Settings(**{name: value for name, value in locals().items() if name != "problem"})
     execution = Execution(request.check(problem, given))

@@ -98,6 +98,14 @@ def listed(
     return items
 
 
+def instance(role: str, value: object, kind: type) -> object:
+    """A subclass of `kind` as an instance with its defaults; anything else as it is."""
+    if not (isinstance(value, type) and issubclass(value, kind)):
+        return value
+    with users_code(f"the {role} {value.__name__}()", "Give an instance of it."):
+        return value()
+
+
 @contextmanager
 def users_code(what: str, way_out: str = "Correct it.") -> Iterator[None]:
     """Around a call to a user's function: whatever it raises becomes a refusal that names it."""

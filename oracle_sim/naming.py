@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+# Plain values, as JSON holds them: a stored record, or a composed config.
+Record = dict[str, Any]
 # What a run folder records as the name of a user's own part, so that none is read back as a built-in one.
 OWN = "own"
 
@@ -45,7 +47,7 @@ def numbered(labels: list[str]) -> list[str]:
     return list(found)
 
 
-def parameters(part: object) -> dict[str, Any]:
+def parameters(part: object) -> Record:
     """Its public attributes that are numbers, text or short lists of numbers, as JSON values."""
 
     def simple(x: object) -> bool:
@@ -67,7 +69,7 @@ class Named:
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).strip("_").lower()
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> Record:
         return parameters(self)
 
     def __repr__(self) -> str:

@@ -10,13 +10,25 @@ from pathlib import Path
 from bench.cores import confined
 
 # Each section runs in a process of its own, with both sides confined to this many cores.
-CORES = {"sampler": 1, "whole_job": 1, "scip": 1, "two_cores": 2, "scaling": 1, "command": 2, "gpu": 4}
+CORES = {
+    "sampler": 1,
+    "whole_job": 1,
+    "scip": 1,
+    "brackets": 1,
+    "two_cores": 2,
+    "scaling": 1,
+    "command": 2,
+    "gpu": 4,
+}
 
 
 def measure(section: str) -> None:
-    from bench import rows  # only now, so that JAX and BLAS size their thread pools to the cores left
+    from bench import (
+        bracketing,
+        rows,
+    )  # only now, so that JAX and BLAS size their thread pools to the cores left
 
-    for row in getattr(rows, section)():
+    for row in (bracketing.rows if section == "brackets" else getattr(rows, section))():
         verdict = "" if row.met is None else "met" if row.met else "**missed**"
         print(f"| {row.work} | {row.target} | {row.measured} | {verdict} | {row.details} |", flush=True)
 

@@ -39,7 +39,7 @@ def misses(name: str, program: Program, out: Path, limits: bool) -> list[str]:
         "step": search_step(whole),
     }
     most = {key: getattr(program, key) for key in counts if getattr(program, key)}
-    if not most and limits:
+    if not most and limits and program.compared:
         other = traffic.account(compiled(program, "cpu")).least("kernels")
         print(f"Its CPU form has {other:,} kernels.")
         most = {"kernels": other // 3}

@@ -114,7 +114,7 @@ def test_typed_in_counts_are_explained(tmp_path):
         (["lamda=0.1"], "the key lamda is unknown"),
         (["+kernel.width=2"], "width"),
         (["kernel=rbf"], "gaussian"),
-        (["kernel=gaussian"], "distribution.m=12"),
+        (["kernel=gaussian", "distribution.m=3000"], "coarsen=200"),
         (["distribution=table"], "distribution.path has no value"),
         (["-m", "n=range(5,1)"], "is empty"),
         (["-m", "n=range(1,10000000)"], "9,999,999 values"),

@@ -215,7 +215,8 @@ def test_one_replicate_has_no_standard_error(method):
     assert (row.deviation_low, row.deviation_high) == (0, 1)
 
 
-def test_the_terminal_shows_unresolved_rows():
+@pytest.mark.parametrize("method", ["monte_carlo", "rare_event"])
+def test_the_terminal_shows_unresolved_rows(method):
     result = osim.simulate(
         zero_one(families.example1()),
         [4, 4000],
@@ -223,7 +224,7 @@ def test_the_terminal_shows_unresolved_rows():
         1,
         bounds=["mcdiarmid"],
         delta=1e-30,
-        method="rare_event",
+        method=method,
         replicates=2000,
     )
     assert (result.coverage.failure[0], result.coverage.resolved[1]) == (0, False)

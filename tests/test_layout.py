@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import tomllib
 from dataclasses import MISSING, fields
 
 import pytest
@@ -15,7 +16,7 @@ from oracle_sim.simulation.settings import Settings
 PACKAGE = ROOT / "oracle_sim"
 # The parts, by the place that may know them by class or by name.
 PARTS = {
-    "problem/losses.py": losses.LOSSES,
+    "problem/losses/": losses.LOSSES,
     "problem/kernels/": kernels.KERNELS | {"function": kernels.Function},
     "solvers/": solvers.SOLVERS,
     "estimators/": estimators.ESTIMATORS | {"function": estimators.Function},
@@ -50,6 +51,12 @@ def test_nobody_asks_for_a_parts_class_or_name(home):
     }
 
 
+def test_every_package_is_in_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    found = {".".join(x.parent.relative_to(ROOT).parts) for x in PACKAGE.rglob("__init__.py")}
+    assert set(listed) == found | {"oracle_sim.conf"}
+
+
 def test_only_the_backend_knows_devices():
     devices = re.compile(r"jax\.(jit\(|device_|local_devices|devices|shard|enable_x64)")
     users = {x.parent.name for x in PACKAGE.rglob("*.py") if devices.search(x.read_text(encoding="utf-8"))}
@@ -64,7 +71,7 @@ def test_the_signature_and_the_docs_follow_the_settings():
     assert {x.name: x.default for x in parameters} == declared
     table = (ROOT / "docs" / "usage.md").read_text(encoding="utf-8").split("| Key |")[1].split("\n\n")[0]
     documented = {key for row in table.splitlines()[2:] for key in re.findall(r"`(\w+)`", row.split("|")[1])}
-    assert documented == {*declared, "per_replicate"}
+    assert documented == {*declared, "per_replicate", "coarsen"}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/own-parts.md"])

@@ -101,7 +101,7 @@ def test_piecewise_linear_loss(loss, points, mass, counts, kernel, lam, R):
 def test_margin_loss_by_every_solver(points, mass, counts, kernel, lam, R):
     problem = problem_of(points, mass, kernel, losses.Margin())
     minimize = partial(brute.margin, list(brute.margin_patterns(gram_of(problem))))
-    for solver in list(SOLVERS)[not isinstance(kernel, kernels.Delta) :]:
+    for solver in list(SOLVERS)[not isinstance(kernel, kernels.Delta) : 3]:
         one = osim.analyze(problem, counts, lam, R, solver=solver)
         assert values_of(one) == pytest.approx(by_brute_force(minimize, one), abs=1e-8), solver
         assert one.gap <= 1e-8
@@ -187,6 +187,8 @@ def test_linear_kernel_on_a_hundred_points_in_the_plane():
         (kernels.Linear(), losses.ZeroOne(), 100, "catalogue"),
         (kernels.Gaussian(), losses.Margin(), 8, "catalogue"),
         (kernels.Gaussian(), losses.Margin(), 16, "branch_and_bound"),
+        (kernels.Gaussian(), losses.Ramp(), 49, "bracketing"),
+        (kernels.Delta(), losses.Sigmoid(), 3, "bracketing"),
         (kernels.Delta(), losses.SymmetricRamp(), 8, "branch_and_bound"),
     ],
 )
@@ -195,8 +197,8 @@ def test_selection(kernel, loss, m, solver):
 
 
 def test_work_past_the_limits_is_refused_with_what_fits():
-    with pytest.raises(ValueError, match="at most 48 points"):
-        osim.simulate(osim.Problem(families.zipf(), kernels.Gaussian(), losses.Ramp()), 100, 0.1, 1)
+    with pytest.raises(ValueError, match=r"at most 48 points.*at most 2,000"):
+        osim.simulate(osim.Problem(families.zipf(2001), kernels.Gaussian(), losses.Ramp()), 100, 0.1, 1)
     with pytest.raises(ValueError, match=r"core-hours.*replicates=\d+"):
         osim.simulate(
             osim.Problem(families.plane(40), kernels.Gaussian(), losses.Ramp()), 100, 0.1, 1, replicates=1e6

@@ -50,6 +50,8 @@ def tiled(work: Work, most: int, workers: int) -> tuple[Shape, int]:
     else:
         tile = within(1.3e6 / work.bytes, 32, 1024)
         batch = within(min(2**27 / work.bytes, max(work.usual, 1024)), tile, 4096)
+        if work.seconds * batch > 1:  # a signal waits for the call
+            batch = tile = within(min(1 / work.seconds, 2**25 / work.bytes), 8, tile)
     batch = min(work.batch_size or batch, most)
     tile = min(tile, batch)
     batch -= batch % tile

@@ -141,6 +141,14 @@ def lesser(a: Array | float, b: Array | float) -> Array:
     return jnp.where(a < b, a, b)
 
 
+def snapped(x: Array) -> Array:
+    """To a multiple of 2^-20.
+
+    An iteration that would amplify rounding then takes the same path in any batch.
+    """
+    return jnp.round(x * 2.0**20) * 2.0**-20
+
+
 def first_largest(x: Array) -> tuple[Array, Array]:
     """The largest value down the first axis, and a mask of the first row that holds it."""
     top = fold(x, op=greater)

@@ -1,9 +1,5 @@
 """Values of epsilon for P(deviation <= epsilon) >= 1 - delta."""
 
-import inspect
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from oracle_sim import checks, naming
@@ -12,6 +8,7 @@ from oracle_sim.bounds.a_priori import VC, Hoeffding, McDiarmid, Rademacher, Wei
 from oracle_sim.bounds.given import Custom, Fixed
 from oracle_sim.bounds.protocol import Ball, Bound
 from oracle_sim.errors import InputError
+from oracle_sim.naming import Record
 from oracle_sim.problem import Problem
 
 __all__ = ["VC", "Ball", "Bound", "Custom", "Fixed", "Hoeffding", "McDiarmid", "Rademacher", "Weissman"]
@@ -29,9 +26,7 @@ def is_own(bound: Bound) -> bool:
 
 def as_bound(value: object) -> Bound:
     """A Bound from itself, its class, its label, a number or a function."""
-    if inspect.isclass(value) and issubclass(value, Bound):
-        with checks.users_code(f"the bound {value.__name__}()", "Give an instance of it."):
-            value = value()
+    value = checks.instance("bound", value, Bound)
     if isinstance(value, Bound):
         return value
     if callable(value):
@@ -81,7 +76,7 @@ def _built_in(label: str) -> Bound | None:
 class Recorded(Bound):
     """A user's own bound as the tables know it: what it stated, without its code."""
 
-    def __init__(self, label: str, stated: Mapping[str, Any]) -> None:
+    def __init__(self, label: str, stated: Record) -> None:
         self._label, self._parameters = label, stated.get("parameters", {})
         vars(self).update({key: stated[key] for key in ("guarantee", "source", "reads_n") if key in stated})
 
@@ -90,16 +85,16 @@ class Recorded(Bound):
         return self._label
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> Record:
         return self._parameters
 
     def epsilon(self, n: int, delta: float, ball: Ball) -> float:
         raise InputError(f"the bound {self.label} is a user's own, which a run folder cannot hold. Give it.")
 
 
-def record(bound: Bound) -> dict[str, Any]:
+def record(bound: Bound) -> Record:
     return {key: getattr(bound, key) for key in ("parameters", "guarantee", "source", "reads_n")}
 
 
-def restore(label: str, stated: Mapping[str, Any]) -> Bound:
+def restore(label: str, stated: Record) -> Bound:
     return _built_in(label) or Recorded(label, stated)

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from oracle_sim import naming
+from oracle_sim.naming import Record
 from oracle_sim.problem import Problem
 
 Guarantee = Literal["finite_sample", "asymptotic", "none"]
@@ -41,7 +42,7 @@ class Bound(ABC):
         return type(self).__name__.lower()
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> Record:
         return naming.parameters(self)
 
     def objection(self, problem: Problem) -> str | None:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import chdir, suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -21,7 +20,7 @@ from oracle_sim.backend import devices, engine
 from oracle_sim.cli import config, exits, job, launchers, overrides
 from oracle_sim.cli.places import places
 from oracle_sim.errors import InputError
-from oracle_sim.naming import digest
+from oracle_sim.naming import Record, digest
 from oracle_sim.report import joint, tables, terminal
 from oracle_sim.report.explanation import explain
 from oracle_sim.simulation import request
@@ -33,7 +32,7 @@ from oracle_sim.store import sweeps
 _CONFIGS = f"pkg://{config.PACKAGE}"
 
 
-def _task(work: Callable[[dict[str, Any]], None]) -> Callable[[DictConfig], None]:
+def _task(work: Callable[[Record], None]) -> Callable[[DictConfig], None]:
     """Hydra's task, here or in a launcher's worker. It works where the command was started."""
 
     @exits.reported
@@ -52,7 +51,7 @@ def _task(work: Callable[[dict[str, Any]], None]) -> Callable[[DictConfig], None
 
 
 @_task
-def simulate_task(values: dict[str, Any]) -> None:
+def simulate_task(values: Record) -> None:
     runtime, run = HydraConfig.get(), None
     where = places(values, runtime)
     task = digest(
@@ -92,7 +91,7 @@ def simulate_command() -> None:
 
 
 @_task
-def _explain_task(values: dict[str, Any]) -> None:
+def _explain_task(values: Record) -> None:
     cell = {key: values[key] for key in ("n", "lam", "R") if values[key] is not None}
     if values["run"] is not None:
         keys = {re.split(r"[.=]", override.lstrip("+"))[0] for override in HydraConfig.get().overrides.task}

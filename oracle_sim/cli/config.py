@@ -16,7 +16,8 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 
 from oracle_sim import checks
 from oracle_sim.errors import InputError
-from oracle_sim.problem import Problem, kernels
+from oracle_sim.naming import Record
+from oracle_sim.problem import Problem, kernels, losses
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.families import FAMILIES
 from oracle_sim.problem.losses import LOSSES, SymmetricRamp
@@ -28,12 +29,12 @@ PACKAGE = "oracle_sim.conf"
 GROUPS: dict[str, Mapping[str, Callable[..., Any]]] = {
     "distribution": {**FAMILIES, "arrays": Distribution, "counts": Distribution.from_counts, "table": Layout},
     "kernel": {**kernels.KERNELS, "function": kernels.Function},
-    "loss": {**LOSSES, "symmetric_ramp": SymmetricRamp},
+    "loss": {**LOSSES, "symmetric_ramp": SymmetricRamp, "function": losses.Function},
 }
 # The settings in which "file.py:name" or "module:name" stands for a user's own.
 _CODE = ("bounds", "statistics", "estimator", "solver", "lam", "R")
 _DEFAULTS = {x.name: MISSING if x.default is NO_DEFAULT else x.default for x in fields(Settings)}
-ANALYZE_KEYS = ("comparator", "epsilon", "estimator", "solver", "node_budget", "device", "tuning")
+ANALYZE_KEYS = ("comparator", "epsilon", "estimator", "solver", "node_budget", "effort", "device", "tuning")
 
 
 def _schema(name: str, defaults: dict[str, object]) -> None:
@@ -43,7 +44,7 @@ def _schema(name: str, defaults: dict[str, object]) -> None:
     def kind(key: str, default: object) -> object:
         return str | None if key in ("out", "run") else bool if isinstance(default, bool) else Any
 
-    keys = dict.fromkeys(GROUPS, MISSING) | defaults
+    keys = dict.fromkeys(GROUPS, MISSING) | {"coarsen": None} | defaults
     ConfigStore.instance().store(
         name, make_dataclass(name, [(key, kind(key, x), x) for key, x in keys.items()])
     )
@@ -76,7 +77,7 @@ def options_with(group: str, key: str) -> list[str]:
     return [option for option, text in texts.items() if key in yaml.safe_load(text)]
 
 
-def resolved(config: DictConfig, overrides: Sequence[str] = ()) -> dict[str, Any]:
+def resolved(config: DictConfig, overrides: Sequence[str] = ()) -> Record:
     """Plain values. Text such as 1/3 becomes a number, except in paths and in a table's names."""
     if absent := sorted(key for key in OmegaConf.missing_keys(config)):
         raise InputError(f"{absent[0]} has no value. Set {absent[0]}=...")
@@ -111,8 +112,11 @@ def _build(group: str, options: Any) -> Any:
     return choices[name](**options) if path is None else Distribution.from_table(str(path), **options)
 
 
-def problem(values: dict[str, Any]) -> Problem:
-    return Problem(*(_build(group, values[group]) for group in GROUPS))
+def problem(values: Record) -> Problem:
+    distribution, *rest = (_build(group, values[group]) for group in GROUPS)
+    return Problem(
+        distribution if values["coarsen"] is None else distribution.coarsen(values["coarsen"]), *rest
+    )
 
 
 def _own(value: object) -> object:
@@ -138,11 +142,11 @@ def _own(value: object) -> object:
     return named
 
 
-def with_code(values: dict[str, Any]) -> dict[str, Any]:
+def with_code(values: Record) -> Record:
     return {key: _own(x) if key in _CODE else x for key, x in values.items()}
 
 
-def settings(values: dict[str, Any]) -> Settings:
+def settings(values: Record) -> Settings:
     return Settings(**with_code({key: values[key] for key in _DEFAULTS}))
 
 

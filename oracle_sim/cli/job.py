@@ -2,13 +2,13 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
 from oracle_sim.api import conclude
+from oracle_sim.naming import Record
 from oracle_sim.report import terminal, write_csv
 from oracle_sim.results.plan import Plan
 from oracle_sim.results.result import Result
@@ -45,7 +45,7 @@ def _announce(execution: Execution, out: Console) -> None:
     out.print(f"Device        {execution.engine}; {cost}, and {execution.memory / 2**20:,.0f} MB of arrays")
 
 
-def _compute(execution: Execution, plan: Plan, total: int, config: dict[str, Any], out: Console) -> Result:
+def _compute(execution: Execution, plan: Plan, total: int, config: Record, out: Console) -> Result:
     found, logged = 0, time.monotonic()
     with Progress(
         "Simulating   ",
@@ -87,7 +87,7 @@ def _replicates_table(result: Result, count: int, device: str) -> pd.DataFrame:
     )
 
 
-def carry_out(execution: Execution, config: dict[str, Any], folder: Path, root: Path) -> None:
+def carry_out(execution: Execution, config: Record, folder: Path, root: Path) -> None:
     """`root` is the folder that holds this job's and its siblings'."""
     out, request = terminal.console(), execution.request
     _announce(execution, out)

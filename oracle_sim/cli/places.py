@@ -2,11 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hydra.conf import HydraConf
 from hydra.types import RunMode
 from omegaconf import OmegaConf
+
+from oracle_sim.naming import Record
 
 
 def default_root(out: str | None) -> str:
@@ -25,7 +27,7 @@ class Places(NamedTuple):
         return self.own or self.root / fingerprint
 
 
-def places(values: dict[str, Any], hydra: HydraConf) -> Places:
+def places(values: Record, hydra: HydraConf) -> Places:
     """Paths are relative to where the command was started."""
     sweeping, out = hydra.mode == RunMode.MULTIRUN, values["out"]
     if out:

@@ -12,6 +12,7 @@ from hydra.core.utils import JobReturn
 from hydra_plugins.hydra_submitit_launcher import submitit_launcher
 
 from oracle_sim.cli import exits
+from oracle_sim.naming import Record
 
 # Slurm itself requeues a job that it preempts, and no job that is cancelled: neither is RUNNING any more.
 # One that still is has had a warning, of its time limit or of a preemption with a grace time.
@@ -43,7 +44,7 @@ def setup_lines(most_restarts: int) -> str:
 
 
 class SlurmLauncher(submitit_launcher.SlurmLauncher):
-    params: dict[str, Any]
+    params: Record
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         given = self.params

@@ -1,7 +1,5 @@
 """From a sample to a score."""
 
-import inspect
-
 from oracle_sim import checks
 from oracle_sim.errors import InputError
 from oracle_sim.estimators.exact import Exact
@@ -31,9 +29,7 @@ def as_estimator(given: object) -> Estimator:
     """An Estimator from itself, its class, its name or a function."""
     (value,) = checks.listed("estimator", given, 1, "Run each in a call of its own.")
     value = ESTIMATORS.get(value, value) if isinstance(value, str) else value
-    if inspect.isclass(value) and issubclass(value, Estimator):
-        with checks.users_code(f"the estimator {value.__name__}()", "Give an instance of it."):
-            value = value()
+    value = checks.instance("estimator", value, Estimator)
     if isinstance(value, Estimator):
         return value
     if callable(value):

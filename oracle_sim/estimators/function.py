@@ -12,33 +12,24 @@ from jaxtyping import Float
 from oracle_sim import checks, naming
 from oracle_sim.backend.lanes import Leaf
 from oracle_sim.backend.tracing import Traced, trace
-from oracle_sim.checks import ROUNDING
 from oracle_sim.errors import InputError
 from oracle_sim.estimators.protocol import Estimator, Fitter, Samples
 from oracle_sim.problem import Problem
+from oracle_sim.problem.curves import Curve
 from oracle_sim.problem.given_gram import MAX_ROWS
-from oracle_sim.problem.losses import Pieces
 from oracle_sim.solvers.protocol import Grid, Optimum, Solver
 
 
 class _Coefficients(Fitter):
     gram: Float[Leaf, "m m"]
-    pieces: Pieces | None
-    threshold: float | None = eqx.field(static=True)
+    curve: Curve
     traced: Traced = eqx.field(static=True)
-
-    def _losses(self, score: Array) -> tuple[Array, Array]:
-        if self.pieces is not None:
-            knots, values = map(jnp.asarray, self.pieces)
-            return jnp.interp(-score, knots, values), jnp.interp(score, knots, values)
-        reach = (self.threshold or 0) * (1 - ROUNDING)
-        return 1.0 * (-score < reach if reach else score >= 0), 1.0 * (score < reach)
 
     def fit(self, solver: Solver, samples: Samples, lam: Grid) -> Optimum:
         def one(counts: Array, frequencies: Array, lam: Array) -> Optimum:
             coefficients = self.traced.function(counts, self.gram, lam).astype(float)
             score = self.gram @ coefficients
-            norm2, (minus, plus) = jnp.maximum(coefficients @ score, 0), self._losses(score)
+            norm2, (minus, plus) = jnp.maximum(coefficients @ score, 0), self.curve(score)
             value = frequencies[:, 0] @ minus + frequencies[:, 1] @ plus + lam * norm2
             return Optimum(value, value, norm2, jnp.array(True), score, score < 0, (minus, plus))
 
@@ -56,10 +47,9 @@ class Function(Estimator):
     def prepare(self, problem: Problem) -> Fitter:
         what, loss, m = f"the estimator {self.name}", problem.loss, problem.m
         checks.whole(f"the number of points for {what}", m, 1, MAX_ROWS)
-        if not loss.stated:
-            raise InputError(f"{what} cannot be scored by the loss {loss.name}. State the loss's pieces.")
+        if loss.curve is None:
+            raise InputError(f"{what} cannot be scored by the loss {loss.name}. Use losses.Function.")
         traced = trace(what, self._fit, np.zeros((m, 2)), problem.gram, np.float64(1))
         if getattr(traced.output, "shape", None) != (m,):
             raise InputError(f"{what} returns {traced.output!s:.60}. Return {m} coefficients.")
-        pieces = loss.pieces and Pieces(*np.array(loss.pieces, float))
-        return _Coefficients(problem.gram, pieces, loss.threshold, traced)
+        return _Coefficients(problem.gram, loss.curve, traced)

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from oracle_sim.bounds import BUILT_IN
 from oracle_sim.results import labels
+from oracle_sim.results.bands import band
 from oracle_sim.results.result import Result
 from oracle_sim.statistics.kinds import Mean
 
@@ -113,16 +114,13 @@ def series(ax: Axes, x: ArrayLike, value: ArrayLike, low: ArrayLike, high: Array
 
 
 def mean(result: Result, rows: pd.DataFrame, name: str) -> tuple[pd.Series, pd.Series, pd.Series]:
-    """A mean with its normal interval, or where it was never seen to vary, with the table's."""
+    """A mean with its normal interval, around all that open brackets leave possible.
+
+    Where it was never seen to vary, the interval is the table's.
+    """
     value, mcse, low, high = (rows[name + ending] for ending in Mean.endings)
-    half = -ndtri((1 - result.plan.confidence) / 2) * mcse
-    return value, (value - half).where(mcse > 1e-12, low), (value + half).where(mcse > 1e-12, high)
-
-
-def deviations(result: Result, rows: pd.DataFrame) -> tuple[pd.Series, pd.Series, pd.Series]:
-    """The mean deviation, in an interval that holds any open brackets too."""
-    value, low, high = mean(result, rows, "deviation")
-    return value, low, high + (rows.deviation_upper_mean - value)
+    half, (least, most) = -ndtri((1 - result.plan.confidence) / 2) * mcse, band(rows, name)
+    return value, (least - half).where(mcse > 1e-12, low), (most + half).where(mcse > 1e-12, high)
 
 
 def vacuous(ax: Axes, x: pd.Series, level: pd.Series, label: str = "vacuous above") -> None:

@@ -46,7 +46,7 @@ def deviation(result: Result, ax: Axes) -> str:
         ax.fill_between(rows[x], low, high, color="0.82", linewidth=0, label="5% to 95%")
     else:
         ax.vlines(rows[x], low, high, color="0.82", linewidth=9, label="5% to 95%")
-    marks.series(ax, rows[x], *marks.deviations(result, rows), label="mean", **marks.TRUTH)
+    marks.series(ax, rows[x], *marks.mean(result, rows, "deviation"), label="mean", **marks.TRUTH)
     for own, look in marks.by_bound(bounds):
         ax.plot(own[x], own.epsilon, **look)
     marks.vacuous(ax, rows[x], (1 - rows.oracle) / 2)
@@ -88,7 +88,7 @@ def _objective(result: Result, ax: Axes, x: str) -> str:
         name = valid.idxmin()
         best = bounds[bounds.bound == name]
         ax.plot(best[x], best.oracle + 2 * best.epsilon, label=f"oracle + 2ε ({name})", **marks.style(2))
-    right_side = (rows.oracle + 2 * value for value in marks.deviations(result, rows))
+    right_side = (rows.oracle + 2 * value for value in marks.mean(result, rows, "deviation"))
     marks.series(ax, rows[x], *right_side, label="oracle + 2 × deviation", **marks.style(1))
     oracle = marks.style(0) | {"markerfacecolor": "white", "markersize": 6}
     marks.series(ax, rows[x], rows.oracle, rows.oracle_lower, rows.oracle, label="oracle", **oracle)

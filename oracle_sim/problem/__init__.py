@@ -1,14 +1,13 @@
 """What is studied: a distribution, a kernel and a loss."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
+from oracle_sim.naming import Record
 from oracle_sim.problem import kernels, losses, precise
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.kernels import Kernel
@@ -38,6 +37,8 @@ class Problem:
             if not isinstance(getattr(self, name), kind):
                 given = f"{name}={getattr(self, name)!r:.60}"
                 raise InputError(f"{given} is not a {kind.__name__}. Give one such as {example}.")
+        if self.kernel.has_formula:  # so that a median bandwidth reads as its number
+            vars(self).update(kernel=self.kernel.on(self.distribution))
         if not self.kappa < 1e50:
             raise InputError(f"{self.kernel} overflows on these points. Scale the points down.")
         self.loss_record  # noqa: B018  (it checks a user's own)
@@ -47,11 +48,11 @@ class Problem:
         return kernels.checked(self.kernel, self.distribution)
 
     @cached_property
-    def kernel_record(self) -> dict[str, Any]:
+    def kernel_record(self) -> Record:
         return self.checked_kernel.record(self.distribution.points)
 
     @cached_property
-    def loss_record(self) -> dict[str, Any]:
+    def loss_record(self) -> Record:
         return losses.record(self.loss)
 
     @property
@@ -126,9 +127,7 @@ class Problem:
     @cached_property
     def bayes_risk(self) -> float:
         """The least risk of any score, in the RKHS or not. NaN for a loss that does not state its shape."""
-        if not self.loss.stated:
-            return math.nan
-        return float((self.distribution.probabilities @ self.loss.corners.T).min(axis=1).sum())
+        return self.loss.least_risk(self.distribution.probabilities)
 
     @property
     def notes(self) -> list[str]:

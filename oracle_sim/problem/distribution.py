@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import pdist, squareform
 
 from oracle_sim import checks
 from oracle_sim.checks import MAX_POINTS, Floats
@@ -124,6 +125,40 @@ class Distribution:
         mass = table.counts / table.counts.sum()
         return cls(
             table.points, mass, table.name, "", table.rows, table.features, table.notes, table.row_points
+        )
+
+    def median_distance(self) -> float:
+        """Between two independent draws of X, given that they differ."""
+        mass = self.probabilities.sum(axis=1)
+        points, mass = self.points[mass > 0], mass[mass > 0]
+        checks.whole("the number of points for a median bandwidth", len(points), 2, 5000)
+        distances, weights = pdist(points), squareform(np.outer(mass, mass), checks=False)
+        return float(np.quantile(distances, 0.5, weights=weights, method="inverted_cdf"))
+
+    def coarsen(self, k: int) -> "Distribution":
+        """On at most k points: the centres that k-means finds, each with the probabilities of its cluster."""
+        from sklearn.cluster import KMeans  # it takes long to import
+
+        mass = self.probabilities.sum(axis=1)
+        points, probabilities, mass = (x[mass > 0] for x in (self.points, self.probabilities, mass))
+        if (k := checks.whole("coarsen", k, 1, MAX_POINTS)) >= len(points):
+            return self
+        checks.whole("coarsen times the points", k * len(points), 1, 10**8)
+        means = KMeans(k, n_init=10 if k * points.size < 10**7 else 1, random_state=0)
+        cluster = np.unique(means.fit_predict(points, sample_weight=mass), return_inverse=True)[1]
+        sums = np.zeros((cluster.max() + 1, 2 + points.shape[1]))
+        np.add.at(sums, cluster, np.hstack([probabilities, mass[:, None] * points]))
+        centres = sums[:, 2:] / sums[:, :2].sum(axis=1, keepdims=True)
+        order = np.lexsort(centres.T[::-1])
+        note = f"The {self.m:,} points are merged into {len(centres):,} by k-means."
+        return Distribution(
+            centres[order],
+            sums[order, :2],
+            self.name,
+            self.source,
+            self.rows,
+            self.features,
+            notes=[*self.notes, note],
         )
 
     @property

@@ -77,6 +77,7 @@ def explain(one: Analysis) -> str:
         )
     if one.gap > CLOSED_GAP:
         lines.append(
-            f"The optima are bracketed, not exact: each may be off by {one.gap:.2g}. Raise node_budget."
+            f"The optima are bracketed, not exact: each may be off by {one.gap:.2g}. Raise effort or "
+            "node_budget."
         )
     return "\n".join(lines)

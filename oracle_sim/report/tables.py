@@ -8,6 +8,7 @@ import pandas as pd
 from oracle_sim import naming
 from oracle_sim.checks import CLOSED_GAP
 from oracle_sim.results import axes, labels, rates
+from oracle_sim.results.bands import band
 from oracle_sim.results.labels import number, setting, with_error, with_interval
 from oracle_sim.results.result import Result
 from oracle_sim.statistics.kinds import Mean, Statistic
@@ -56,6 +57,15 @@ def _intervals(rows: pd.DataFrame, name: str) -> list[str]:
     return list(map(with_interval, rows[name], rows[f"{stem}_low"], rows[f"{stem}_high"]))
 
 
+def _banded(rows: pd.DataFrame, name: str, plain: list[str]) -> list[str]:
+    def text(low: float, high: float, error: float) -> str:
+        ends = (with_error(x, error) if error > 1e-12 else number(x, 4, zeros=True) for x in (low, high))
+        return " to ".join(dict.fromkeys(ends))
+
+    each = zip(*band(rows, name), rows.get(f"{name}_mcse", 0 * rows.oracle), plain, strict=True)
+    return [text(low, high, error) if high - low > CLOSED_GAP else exact for low, high, error, exact in each]
+
+
 def summary(result: Result) -> Table:
     rows = result.summary
     columns = _settings(rows, "n", "lam", "R") | {
@@ -67,12 +77,14 @@ def summary(result: Result) -> Table:
     }
     for statistic in result.plan.statistics:
         columns[naming.unused(statistic.title, columns)] = _statistic(result, statistic)
-    if rows.open_gaps.any():
-        columns["gap"] = [number(x, 2) if x > 1e-9 else "0" for x in rows.max_gap]
+    if bracketed := rows.open_gaps.any():
+        columns |= {name: _banded(rows, name, columns[name]) for name in ("oracle", "deviation", "slack")}
+        columns["gap"] = [number(x, 2) if x > CLOSED_GAP else "0" for x in rows.max_gap]
     caption = (
         "The oracle, and the means of the fit's penalized risk J, the deviation and the slack. Parentheses "
         f"hold standard errors in the last digits, and brackets {labels.level(result)} intervals."
     )
+    caption += " A range runs between the values found and those proved." * bool(bracketed)
     return Table(f"{caption} {labels.simulated(result)}", columns)
 
 

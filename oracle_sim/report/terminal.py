@@ -34,9 +34,10 @@ def grid(table: Table) -> rich.table.Table:
 
 def _bounds(result: Result) -> Table:
     groups = [rows for _, rows in result.coverage.groupby("bound", sort=False)]
-    # An unresolved row has no failure rate, and ranks by its upper limit.
-    ranked = [rows.assign(rank=rows.failure.fillna(rows.failure_high)) for rows in groups]
-    worst = [rows.sort_values(["rank", "failure_high"], ascending=False).iloc[0] for rows in ranked]
+    # By the upper limit, which an unresolved row has too.
+    worst = [
+        rows.sort_values(["failure_high", "resolved"], ascending=[False, True]).iloc[0] for rows in groups
+    ]
     ends = [
         dict.fromkeys(labels.number(x) for x in rows.epsilon_ratio.agg(["min", "max"])) for rows in groups
     ]

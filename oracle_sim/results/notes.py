@@ -43,8 +43,12 @@ def cautions(plan: Plan, summary: pd.DataFrame, coverage: pd.DataFrame) -> list[
     if summary.open_gaps.any():
         notes.append(
             f"{summary.open_gaps.sum():,} solutions are bracketed, not exact (widest gap "
-            f"{summary.max_gap.max():.2g}). The intervals include the brackets; to close them, raise "
-            "node_budget, or rescale points that are far from 0."
+            f"{summary.max_gap.max():.2g}). The intervals include the brackets; to narrow them, raise "
+            + (
+                "effort."
+                if "effort" in plan.identity
+                else "node_budget, or rescale points that are far from 0."
+            )
         )
     vacuous = coverage.groupby("bound", sort=False).vacuous.agg(["sum", "size"])
     if vacuous["sum"].any():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from oracle_sim.bounds import Bound
 from oracle_sim.checks import Floats
 from oracle_sim.estimators import Estimator
-from oracle_sim.naming import digest, rounded
+from oracle_sim.naming import Record, digest, rounded
 from oracle_sim.problem import Problem
 from oracle_sim.sampling.protocol import Method
 from oracle_sim.solvers.selection import Choice
@@ -24,7 +24,7 @@ CONSTANT = "constant"  # the label of a value that follows no schedule
 GROWING = ("n", "lam", "R", "delta", "bounds", "statistics", "estimator")
 
 
-def study_of(identity: dict[str, Any]) -> dict[str, Any]:
+def study_of(identity: Record) -> Record:
     return {key: x for key, x in identity.items() if key not in GROWING}
 
 
@@ -125,7 +125,7 @@ class Fitting(NamedTuple):
 
     label: str
     exact: bool
-    parameters: dict[str, Any]
+    parameters: Record
     fingerprint: str  # of a user's own
 
 
@@ -141,7 +141,7 @@ class Plan:
     """What one command asks for. `identity` is what its numbers depend on."""
 
     problem: Problem
-    identity: dict[str, Any]
+    identity: Record
     method: Method
     seed: int
     solver: str
@@ -163,6 +163,10 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         return digest(self.identity)
+
+    @property
+    def effort(self) -> float:
+        return self.identity.get("effort", 1.0)
 
     def total(self, part: Part) -> int:
         return part.outcomes or self.replicates

@@ -131,6 +131,7 @@ def analyze(
     estimator: settings.Estimators = Settings.estimator,
     solver: str | type[Solver] = Settings.solver,
     node_budget: int = Settings.node_budget,
+    effort: float = Settings.effort,
     device: str = Settings.device,
     tuning: str = Settings.tuning,
 ) -> Analysis:
@@ -150,7 +151,9 @@ def analyze(
     epsilon = None if epsilon is None else checks.within("epsilon", epsilon, 0, 1e30)
     S, fitted_by = float(theorem.deviation_radius(lam, R)), estimators.as_estimator(estimator)
     fitter, engine = fitted_by.prepare(problem), Engine(device, tuning)
-    prepared = Preparation(problem, choice.solver, Limits(S, settings.node_budget(node_budget)), engine)
+    prepared = Preparation(
+        problem, choice.solver, Limits(S, settings.node_budget(node_budget), settings.effort(effort)), engine
+    )
 
     def supremum(radius: float) -> tuple[Optimum, np.float64]:
         """The better side, and a proved upper value."""

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from oracle_sim.backend.batches import Span, Work
 from oracle_sim.backend.engine import Engine
 from oracle_sim.errors import InputError
+from oracle_sim.naming import Record
 from oracle_sim.results.plan import Address, Block, Cell, Part, Plan
 from oracle_sim.results.result import Result
 from oracle_sim.results.tables import collect
@@ -29,7 +29,9 @@ Progress = Callable[[int, int], None]
 class Execution:
     def __init__(self, request: Request) -> None:
         self.request, self.engine = request, Engine(request.device, request.tuning)
-        limits = Limits(max(cell.S for _, cells in request.groups for cell in cells), request.node_budget)
+        limits = Limits(
+            max(cell.S for _, cells in request.groups for cell in cells), request.node_budget, request.effort
+        )
         self.prepared = Preparation(request.problem, request.choice.solver, limits, self.engine)
         self.planner = Planner(request, self.prepared)
         self.static = program.Static(request.method.powers, request.statistics)
@@ -88,9 +90,7 @@ class Execution:
             own.refuse_invalid(request.statistics, piece, part.n)
             yield span, piece
 
-    def run(
-        self, plan: Plan, config: dict[str, Any], progress: Progress = lambda computed, stored: None
-    ) -> Result:
+    def run(self, plan: Plan, config: Record, progress: Progress = lambda computed, stored: None) -> Result:
         if self.folder is None:
             tables, missing = collect(plan, partial(self._in_memory, plan, progress))
             return Result(plan, *tables, missing)

@@ -1,7 +1,6 @@
 """What a run's numbers depend on. A user's own function is known by its values, or by its program."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from oracle_sim.backend.lanes import Leaf
 from oracle_sim.backend.tracing import contents, trace
 from oracle_sim.bounds import Bound
 from oracle_sim.estimators import Samples
-from oracle_sim.naming import digest, rounded
+from oracle_sim.naming import Record, digest, rounded
 from oracle_sim.results.plan import CONSTANT, Fitting
 from oracle_sim.simulation.preparation import Preparation
 from oracle_sim.simulation.request import Request
@@ -78,7 +77,7 @@ def fitting(request: Request, prepared: Preparation) -> Fitting:
     return Fitting(label, fitter.exact, estimator.parameters, fingerprint)
 
 
-def identity(request: Request, prepared: Preparation, estimator: Fitting) -> dict[str, Any]:
+def identity(request: Request, prepared: Preparation, estimator: Fitting) -> Record:
     """Its hash names a job's folder, so a setting that is left at its default must add no key."""
     problem, choice = request.problem, request.choice
     # To rounding; the points' differences count too, or large ones such as timestamps would look alike.
@@ -88,6 +87,7 @@ def identity(request: Request, prepared: Preparation, estimator: Fitting) -> dic
     if "gram" in kernel:  # one that was worked out here may differ in its last bits on another machine
         kernel["gram"] = contents(problem.gram) if "label" in kernel else digest(kernel["gram"])
     optional = {
+        "effort": request.effort if choice.solver.takes_effort else None,
         "statistics": [own.record(x) for x in request.statistics],
         "estimator": None if estimators.is_default(request.estimator) else list(estimator),
     }

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from oracle_sim import bounds
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
-from oracle_sim.naming import digest, rounded
+from oracle_sim.naming import Record, digest, rounded
 from oracle_sim.results.plan import Address, Cell, Code, Fitting, Part, Plan, Selection, study_of
 from oracle_sim.simulation import identity
 from oracle_sim.simulation.preparation import Preparation
@@ -38,7 +37,7 @@ class Planner:
         return identity.fitting(self.request, self.prepared)
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Record:
         return identity.identity(self.request, self.prepared, self.fitting)
 
     def _recomputes(self, old: Plan, reader: Reader) -> bool:

@@ -49,12 +49,12 @@ class Preparation:
     def _on_device(self) -> Solver:
         return self.engine.put(self.solver)
 
-    def _minimize_each(self, weights: Floats, lam: float, radius: float) -> Optimum:
+    def minimize_each(self, weights: Floats, lam: float, radius: float) -> Optimum:
         return self.engine.call(minimize, self._on_device, weights, np.float64(lam), np.float64(radius))
 
     def minimize(self, weights: Floats, lam: float, radius: float) -> Optimum:
         """For one array of weights (m, 2)."""
-        return jax.tree.map(lambda x: x[0], self._minimize_each(weights[None], lam, radius))
+        return jax.tree.map(lambda x: x[0], self.minimize_each(weights[None], lam, radius))
 
     def _log_patterns(self, S: float) -> float:
         counted = self.up_to(S).solver.log_patterns(S)
@@ -94,7 +94,7 @@ class Preparation:
 
     def sampler(self, method: Method, n: int, S: float, seed: int) -> Sampler:
         def extreme(weights: Floats) -> Floats:
-            return np.dstack(self._minimize_each(-weights, 0, S).losses)
+            return np.dstack(self.minimize_each(-weights, 0, S).losses)
 
         with self.engine.scope():  # its tables are laid out for the form that will read them
             return method.sampler(self.problem, n, seed, extreme)

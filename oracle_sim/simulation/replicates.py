@@ -130,7 +130,9 @@ def _code(plan: Plan) -> Code:
 def _redraw(
     plan: Plan, code: Code, row: pd.Series, index: np.ndarray, size: int, device: str
 ) -> tuple[Preparation, Iterator[tuple[int, Draws]]]:
-    prepared = Preparation(plan.problem, code.choice.solver, Limits(row.S, plan.node_budget), Engine(device))
+    prepared = Preparation(
+        plan.problem, code.choice.solver, Limits(row.S, plan.node_budget, plan.effort), Engine(device)
+    )
     sampler = prepared.sampler(plan.method, int(row.n), row.S, plan.seed)
     return prepared, _batches(prepared.engine, sampler, index, size)
 
@@ -204,5 +206,6 @@ def analyze_replicate(
         estimator=code.estimator,
         solver=code.choice.solver,
         node_budget=plan.node_budget,
+        effort=plan.effort,
         device=device,
     )

@@ -1,7 +1,7 @@
 """The settings of a simulation, checked before anything large is allocated, and its rough cost."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from oracle_sim import bounds, checks, estimators
@@ -22,6 +22,8 @@ from oracle_sim.statistics.kinds import Statistic
 
 # Past this many core-seconds, a solver of exponential cost runs only if it is asked for by name.
 _PATIENCE = 3600
+# A run whose default replicates would be too slow is cut to about this many core-seconds.
+_SHORT_RUN, _FEWEST = 300, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,7 @@ class Request:
     seed: int
     choice: selection.Choice
     node_budget: int
+    effort: float
     outcomes: dict[int, int | None]
     replicates: int
     precision: dict[str, float]
@@ -60,8 +63,9 @@ class Request:
     def seconds_each(self, cells: list[Cell]) -> float:
         """A rough cost of one replicate of these cells, on one CPU core."""
         solves = len({cell.lam for cell in cells}) + len({x for cell in cells for x in (cell.R, cell.S)})
+        effort = self.effort if self.choice.solver.takes_effort else 1
         per_point = self.method.seconds_per_point + 1e-10 * len(cells)
-        return solves * self.choice.offer.seconds + per_point * self.problem.m + 1e-8 * len(cells)
+        return solves * self.choice.offer.seconds * effort + per_point * self.problem.m + 1e-8 * len(cells)
 
     @cached_property
     def seconds(self) -> float:
@@ -83,6 +87,19 @@ def _targets(precision: object, statistics: tuple[Statistic, ...]) -> dict[str, 
         if key not in known:
             raise InputError(f"precision has the unknown quantity {key!r}. Choose from {', '.join(known)}.")
     return {key: checks.positive(f"precision.{key}", target) for key, target in precision.items()}
+
+
+def _shortened(request: Request) -> Request:
+    """With fewer than the default replicates, if those would outlast the solver's patience."""
+    seconds, offer = request.seconds * request.shards, request.choice.offer
+    if seconds <= offer.patience or (offer.exponential and request.choice.asked):
+        return request
+    fewer = max(_FEWEST, int(float(f"{request.replicates * _SHORT_RUN / seconds:.1g}")))
+    note = (
+        f"{request.replicates:,} replicates would take about {seconds / 3600:,.1f} core-hours, so there are "
+        f"{fewer:,}. Set replicates for more."
+    )
+    return replace(request, replicates=fewer, notes=[*request.notes, note])
 
 
 def _refuse_conflicts(request: Request) -> None:
@@ -108,7 +125,7 @@ def _refuse_conflicts(request: Request) -> None:
         raise InputError(
             f"{name} on {request.problem.m} points would take about {request.seconds / 3600:,.1f} "
             f"core-hours. One hour fits {smaller}, or fewer points or cells. To run it all the same, set "
-            f"solver={name}."
+            f"solver={name}; for brackets instead, solver=bracketing."
         )
 
 
@@ -137,6 +154,7 @@ def check(problem: Problem, given: Settings) -> Request:
         outcomes={n: method.outcomes(problem, n) for n in cells.cells},
         choice=selection.choose(problem, given.solver),
         node_budget=settings.node_budget(given.node_budget),
+        effort=settings.effort(given.effort),
         replicates=checks.whole("replicates", replicates, 1, MAX_REPLICATES),
         precision=targets,
         confidence=checks.probability("confidence", given.confidence),
@@ -148,5 +166,7 @@ def check(problem: Problem, given: Settings) -> Request:
         shard=checks.whole("shard", given.shard, 0, 100_000),
         shards=checks.whole("shards", given.shards, 1, 100_000),
     )
+    if given.replicates is None and not targets and method.random:
+        request = _shortened(request)
     _refuse_conflicts(request)
     return request

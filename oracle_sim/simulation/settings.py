@@ -45,6 +45,7 @@ class Settings:
     seed: int = 0
     solver: str | type[Solver] = "auto"
     node_budget: int = 200_000
+    effort: float = 1.0
     out: str | Path | None = None
     figures: bool = True
     device: str = "auto"
@@ -64,6 +65,10 @@ def seed(value: object) -> int:
 
 def node_budget(value: object) -> int:
     return checks.whole("node_budget", value, 1, 10**12)
+
+
+def effort(value: object) -> float:
+    return checks.within("effort", value, 0.1, 100)
 
 
 def penalty(value: object) -> float:

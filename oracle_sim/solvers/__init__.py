@@ -1,5 +1,6 @@
 """The optimum over an RKHS ball, exact or certified."""
 
+from oracle_sim.solvers.bracketing import Bracketing
 from oracle_sim.solvers.branch_and_bound import BranchAndBound
 from oracle_sim.solvers.catalogue import Catalogue
 from oracle_sim.solvers.diagonal import Diagonal
@@ -8,4 +9,6 @@ from oracle_sim.solvers.protocol import Bracket, Declined, Limits, Offer, Optimu
 __all__ = ["SOLVERS", "Bracket", "Declined", "Limits", "Offer", "Optimum", "PlainSolver", "Solver"]
 
 # In order of preference.
-SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (Diagonal, Catalogue, BranchAndBound)}
+SOLVERS: dict[str, type[Solver]] = {
+    solver.name: solver for solver in (Diagonal, Catalogue, BranchAndBound, Bracketing)
+}

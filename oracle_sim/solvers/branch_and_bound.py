@@ -49,7 +49,13 @@ class BranchAndBound(Solver):
         spectrum = np.linalg.eigvalsh(problem.gram)
         steps *= 4 if problem.strictly_positive and spectrum[0] < 1e-8 * spectrum[-1] else 1
         seconds = steps * 1e-8 * (m + 1) * (m / 4 + 9)
-        return Offer("no closed form or small catalogue exists", seconds, 64 * m + m**2, exponential=True)
+        return Offer(
+            "no closed form or small catalogue exists",
+            seconds,
+            64 * m + m**2,
+            exponential=True,
+            patience=3600,
+        )
 
     @classmethod
     def is_delicate(cls, problem: Problem) -> bool:

@@ -6,6 +6,7 @@ with pure jittable methods. In shapes, m counts points, G the values of lam or o
 replicates, which come last so that they fill the vector lanes.
 """
 
+import math
 from abc import abstractmethod
 from typing import ClassVar, NamedTuple
 
@@ -53,6 +54,8 @@ class Offer(NamedTuple):
     bytes: float = 1e4
     # The cost is exponential, so that a long run is started only if the solver is asked for by name.
     exponential: bool = False
+    # A run that would take more core-seconds has fewer replicates, unless the user says how many.
+    patience: float = math.inf
 
 
 class Declined(NamedTuple):
@@ -63,6 +66,7 @@ class Declined(NamedTuple):
 class Limits(NamedTuple):
     radius: float  # of the largest ball
     node_budget: int
+    effort: float = 1.0
 
 
 class Solver(Named, eqx.Module):
@@ -73,8 +77,9 @@ class Solver(Named, eqx.Module):
 
     # Whether lower and upper can differ. If not, nothing downstream looks at both.
     brackets: ClassVar[bool] = True
-    # Whether its answers depend on `node_budget`.
+    # Whether its answers depend on `node_budget`, and on `effort`.
     budgeted: ClassVar[bool] = False
+    takes_effort: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod

@@ -59,10 +59,10 @@ def choose(problem: Problem, requested: object = "auto") -> Choice:
     if limits := [refusal.reason for refusal in refusals if refusal.too_large]:
         raise InputError(
             f"{problem.m:,} points are too many for {problem.kernel} under {problem.loss.name} loss: "
-            f"{', and '.join(limits)}. Use fewer points (such as distribution.m=12), or the delta kernel."
+            f"{', and '.join(limits)}. Use fewer points (such as coarsen=200), or the delta kernel."
         )
     raise InputError(
         f"no solver serves the loss {problem.loss.name}: "
-        f"{'; '.join(refusal.reason for refusal in refusals)}. State its pieces, or give a solver of your "
-        "own."
+        f"{'; '.join(refusal.reason for refusal in refusals)}. Write it as a losses.Function, state its "
+        "pieces, or give a solver of your own."
     )

@@ -99,7 +99,7 @@ def _rate(kind: type[Rate], name: str, event: str) -> Rate:
     return kind(name, attrgetter(event), per="threshold", stored_as=event, sure=sure, common=False)
 
 
-_DEVIATION = _mean("deviation", "S", 1, of_fit=False)
+_DEVIATION = replace(_mean("deviation", "S", 1, of_fit=False), gaps=(0, 1))
 SUMMARY: list[Statistic] = [
     Count("violations", attrgetter("violation")),
     _DEVIATION,
@@ -125,7 +125,7 @@ SUMMARY: list[Statistic] = [
     Rate("attained", attrgetter("attained"), per="lam"),
     _Gap("max_gap", attrgetter("gap")),
     Count("open_gaps", lambda r: r.gap > CLOSED_GAP, of_brackets=True),
-    _UpperMean("deviation_upper", attrgetter("deviation_upper"), per="S", limits=(0, 1)),
+    _UpperMean("deviation_upper", attrgetter("deviation_upper"), per="S", limits=(0, 1), gaps=(0, 0)),
 ]
 COVERAGE: list[Statistic] = [
     _rate(_Failure, "failure", "failure"),

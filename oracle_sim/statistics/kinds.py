@@ -58,6 +58,7 @@ class Mean(Statistic):
     """NAME_mean, _mcse, _low and _high. With `limits` on its values, the interval holds at every size."""
 
     limits: tuple[float, float] = (-math.inf, math.inf)
+    gaps: tuple[int, int] = (3, 3)  # how many open brackets can lie between it and the truth, below and above
     needs_exact_fit: bool = False  # for the limits to hold
     endings = ("_mean", "_mcse", "_low", "_high")
 
@@ -68,9 +69,9 @@ class Mean(Statistic):
         intervals, rows = reading.intervals, reading.rows[self.per]
         least, most = self.limits if reading.exact_fit or not self.needs_exact_fit else Mean.limits
         mean = reading.tally[f"mean/{self.key}"][0][rows]
-        # An open bracket moves the slack, which has the most optima in it, by at most three gaps.
-        half = intervals.half_width(self.key, most - least)[rows] + 3 * reading.gap
-        low, high = mean - half, mean + half
+        half = intervals.half_width(self.key, most - least)[rows]
+        below, above = Mean.gaps if intervals.sequential else self.gaps
+        low, high = mean - (half + below * reading.gap), mean + (half + above * reading.gap)
         if not intervals.sequential:  # stopping at a precision looks at the whole half-width
             low, high = np.minimum(np.maximum(low, least), mean), np.maximum(np.minimum(high, most), mean)
         estimate = {self.column: mean, f"{self.name}_mcse": intervals.mcse(self.key)[rows]}

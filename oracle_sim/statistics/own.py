@@ -1,9 +1,9 @@
 """A user's own statistics: checked, identified, and kept without their code."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +13,7 @@ from oracle_sim import checks, naming
 from oracle_sim.backend.tracing import Traced, trace
 from oracle_sim.checks import ROUNDING
 from oracle_sim.errors import InputError
+from oracle_sim.naming import Record
 from oracle_sim.statistics.built_in import BUILT_IN, QUANTILES
 from oracle_sim.statistics.kinds import Largest, Least, Mean, Rate, Statistic, Terms, Value
 from oracle_sim.statistics.tally import Tally
@@ -96,7 +97,7 @@ def refuse_invalid(statistics: Sequence[Statistic], tally: Tally, n: int) -> Non
             )
 
 
-def record(statistic: Statistic) -> dict[str, Any]:
+def record(statistic: Statistic) -> Record:
     limits = statistic.limits if isinstance(statistic, Mean) else Mean.limits
     if not limits[0] < limits[1]:
         raise InputError(f"the statistic {statistic.name} has limits={limits}. Give the lower one first.")
@@ -109,12 +110,12 @@ def record(statistic: Statistic) -> dict[str, Any]:
     }
 
 
-def tallied(statistics: Sequence[Statistic]) -> list[dict[str, Any]]:
+def tallied(statistics: Sequence[Statistic]) -> list[Record]:
     """What their tallies depend on."""
     return sorted((record(x) | {"label": ""} for x in statistics), key=lambda x: x["name"])
 
 
-def restore(stored: Mapping[str, Any]) -> Statistic:
+def restore(stored: Record) -> Statistic:
     name, kind = stored["name"], KINDS[stored["kind"]]
 
     def absent(replicate: object) -> NoReturn:

@@ -10,13 +10,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import cattrs
 
 from oracle_sim import files
 from oracle_sim.errors import InputError
-from oracle_sim.naming import digest
+from oracle_sim.naming import Record, digest
 from oracle_sim.results.plan import Plan, Selection, study_of
 from oracle_sim.results.result import Result
 from oracle_sim.store import migration, schema
@@ -27,7 +26,7 @@ MANIFEST = "manifest.json"
 OUTPUTS = ("summary.csv", "coverage.csv", "figures", "tables", "report.html", "replicates.csv")
 
 
-def read_json(path: Path, *keys: str) -> dict[str, Any]:
+def read_json(path: Path, *keys: str) -> Record:
     """One of our own files, which must have these keys."""
     with suppress(ValueError, AttributeError):
         content = json.loads(path.read_text(encoding="utf-8"))
@@ -88,7 +87,7 @@ def read_plans(folder: Path) -> list[Plan]:
     return plans
 
 
-def _refuse_other(folder: Path, there: dict[str, Any], here: dict[str, Any]) -> None:
+def _refuse_other(folder: Path, there: Record, here: Record) -> None:
     def difference(key: str) -> str:
         values = f"{key} is {there.get(key)!s:.80} there and {here.get(key)!s:.80} here"
         return f"the {key} differs" if key == "distribution" or len(f"{here.get(key)}") > 80 else values
@@ -97,7 +96,7 @@ def _refuse_other(folder: Path, there: dict[str, Any], here: dict[str, Any]) -> 
         raise InputError(f"{folder} holds a different run: {'; '.join(differences)}. Choose another out.")
 
 
-def plans_to_grow(folder: Path, identity: dict[str, Any]) -> list[Plan]:
+def plans_to_grow(folder: Path, identity: Record) -> list[Plan]:
     """The plans that `folder` holds, newest first. Refuses a folder with other results in it."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"out={folder} is a file. Give a folder.")
@@ -133,7 +132,7 @@ def _migrate(folder: Path) -> None:
             files.write(path, _text(manifest))
 
 
-def add_plan(folder: Path, plan: Plan, config: dict[str, Any], device: str) -> None:
+def add_plan(folder: Path, plan: Plan, config: Record, device: str) -> None:
     packages = ("oracle_sim", "jax", "jaxlib", "numpy", "scipy", "pandas")
     versions = {"python": platform.python_version()} | {name: version(name) for name in packages}
     provenance, path = Provenance(config=config, versions=versions, device=device), folder / MANIFEST

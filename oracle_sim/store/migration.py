@@ -3,10 +3,8 @@
 Its block files are read as they are.
 """
 
-from typing import Any
-
 from oracle_sim.errors import InputError
-from oracle_sim.naming import digest
+from oracle_sim.naming import Record, digest
 from oracle_sim.problem import given_gram
 from oracle_sim.results.plan import study_of
 from oracle_sim.solvers import SOLVERS
@@ -17,7 +15,7 @@ _SHARED = ("problem", "method", "seed", "solver", "solver_reason", "node_budget"
 _PLANNED = ("identity", "deltas", "notes", "replicates", "precision", "confidence", "shards")
 
 
-def _caveat(old: dict[str, Any]) -> str:
+def _caveat(old: Record) -> str:
     """Version 0.1.0 cut small eigenvalues under a loss that jumps, and read rounding in a matrix as rank."""
     problem, solver = restore_problem(old["problem"]), SOLVERS[old["solver"]]
     gram = old["problem"]["kernel"].get("gram")
@@ -37,12 +35,12 @@ def _caveat(old: dict[str, Any]) -> str:
     )
 
 
-def from_format_1(old: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def from_format_1(old: Record) -> tuple[Record, Record]:
     provenance = {key: old[key] for key in ("config", "versions", "device")}
     caveat = _caveat(old)
     every_threshold = list(range(len(old["bounds"]) * len(old["deltas"])))
 
-    def selection(number: int, part: dict[str, Any]) -> dict[str, Any]:
+    def selection(number: int, part: Record) -> Record:
         lam, R, *schedules = zip(*part["cells"], strict=True)
         tallied = {key: part[key] for key in ("n", "oracle", "oracle_lower", "outcomes")} | {
             "archive": digest(old["identity"]),

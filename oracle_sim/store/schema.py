@@ -3,11 +3,12 @@
 These classes are the format. A change to one needs a new FORMAT_VERSION and a migration.
 """
 
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from oracle_sim import bounds
+from oracle_sim.naming import Record
 from oracle_sim.problem import Problem, kernels, losses
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.results.plan import Address, Cell, Fitting, Part, Plan, Selection, study_of
@@ -20,7 +21,7 @@ FORMAT_VERSION = 2
 class Provenance(TypedDict):
     """Of the process that wrote the file. Nothing reads it back."""
 
-    config: dict[str, Any]
+    config: Record
     versions: dict[str, str]
     device: str
 
@@ -37,8 +38,8 @@ class DistributionRecord(TypedDict):
 
 class ProblemRecord(TypedDict):
     distribution: DistributionRecord
-    kernel: dict[str, Any]
-    loss: dict[str, Any]
+    kernel: Record
+    loss: Record
 
 
 class Manifest(Provenance):
@@ -46,7 +47,7 @@ class Manifest(Provenance):
 
     format_version: int
     problem: ProblemRecord
-    study: dict[str, Any]
+    study: Record
     method: str
     seed: int
     solver: str
@@ -58,7 +59,7 @@ class Manifest(Provenance):
 class EstimatorRecord(TypedDict):
     label: str
     exact: bool
-    parameters: dict[str, Any]
+    parameters: Record
     fingerprint: str
 
 
@@ -92,9 +93,9 @@ class SelectionRecord(TypedDict):
 
 
 class PlanRecord(Provenance):
-    identity: dict[str, Any]
+    identity: Record
     estimators: list[EstimatorRecord]
-    bounds: dict[str, dict[str, Any]]
+    bounds: dict[str, Record]
     deltas: list[float]
     statistics: list[StatisticRecord]
     notes: list[str]
@@ -218,7 +219,7 @@ def restore_plan(shared: Manifest, problem: Problem, stored: PlanRecord) -> Plan
         estimator=Fitting(**estimator),
         bounds={label: bounds.restore(label, stated) for label, stated in stored["bounds"].items()},
         deltas=stored["deltas"],
-        statistics=tuple(map(own.restore, stored["statistics"])),
+        statistics=tuple(own.restore(dict(x)) for x in stored["statistics"]),
         selections=[_restore_selection(x, *sizes) for x in stored["selections"]],
         notes=stored["notes"],
         replicates=stored["replicates"],

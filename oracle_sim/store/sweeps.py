@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from oracle_sim import files
 from oracle_sim.errors import InputError
-from oracle_sim.naming import digest
+from oracle_sim.naming import Record, digest
 from oracle_sim.results.joins import join
 from oracle_sim.results.plan import Plan, study_of
 from oracle_sim.results.result import Result
@@ -35,7 +35,7 @@ def mark_failure(root: Path, task: str, failure: Failure | None) -> None:
         path.unlink(missing_ok=True)
 
 
-def _read_failures(paths: Iterable[Path]) -> dict[Path, dict[str, Any]]:
+def _read_failures(paths: Iterable[Path]) -> dict[Path, Record]:
     found = {}
     for path in paths:
         with suppress(FileNotFoundError):  # its task has just succeeded

@@ -36,7 +36,7 @@ def _margin_term(model: Model, score: Any, reach: float, weights: Floats, loss: 
     return weights[0] * (1 - below) + weights[1] * (1 - above)
 
 
-def minimize(problem: osim.Problem, weights: Floats, lam: float, radius: float, heuristics: bool) -> float:
+def _model(problem: osim.Problem, weights: Floats, lam: float, radius: float, heuristics: bool) -> Model:
     model = Model()
     model.hideOutput()
     if not heuristics:
@@ -51,6 +51,24 @@ def minimize(problem: osim.Problem, weights: Floats, lam: float, radius: float, 
         score = quicksum(a * x for a, x in zip(row, theta, strict=True))
         terms.append(term(model, score, radius * float(np.linalg.norm(row)), own, problem.loss))
     model.setObjective(quicksum(terms) + lam * norm2)
+    return model
+
+
+def deviation_bracket(
+    problem: osim.Problem, counts: np.ndarray, S: float, seconds: float
+) -> tuple[float, float]:
+    """What SCIP has found, and has proved, after so many seconds over the two signs."""
+    discrepancy, ends = problem.distribution.probabilities - counts / counts.sum(), []
+    for sign in (1, -1):
+        model = _model(problem, sign * discrepancy, 0, S, True)
+        model.setParam("limits/time", seconds / 2)
+        model.optimize()
+        ends.append((-model.getPrimalbound(), -model.getDualbound()))
+    return max(0, *(found for found, _ in ends)), max(proved for _, proved in ends)
+
+
+def minimize(problem: osim.Problem, weights: Floats, lam: float, radius: float, heuristics: bool) -> float:
+    model = _model(problem, weights, lam, radius, heuristics)
     model.optimize()
     if model.getStatus() != "optimal":
         raise RuntimeError(f"SCIP ended as {model.getStatus()}")

@@ -20,6 +20,7 @@ class Program(NamedTuple):
     kernels: int | None = None  # without a limit here or for a step, a third of the CPU form's
     bytes: int | None = None  # for each replicate
     step: int | None = None  # kernels in one step of its search
+    compared: bool = True  # if not, it only has to compile
 
     def traced(self, tuning: str) -> tuple[Callable[..., Any], tuple[Any, ...], Execution]:
         """What `simulate` would compile for one launch, and its arguments."""
@@ -43,6 +44,12 @@ PROGRAMS = {
     ),
     "catalogue": Program(
         Problem(families.plane(8), kernels.Gaussian(), losses.Margin()), _CELL | {"lam": 0.1}, 2**16
+    ),
+    "bracketing": Program(
+        Problem(families.plane(100), kernels.Gaussian(), losses.Ramp()),
+        _CELL | {"lam": 0.1},
+        2**10,
+        compared=False,
     ),
     "exact": Program(_EXAMPLE, _CELL | {"n": 100, "method": "exact"}, 2**20),
     "rare_event": Program(_EXAMPLE, _CELL | {"method": "rare_event"}, 2**18),

@@ -1,9 +1,6 @@
 """Kernels. Each gives its Gram matrix and a feature matrix on a finite support."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from oracle_sim.naming import OWN
+from oracle_sim.naming import OWN, Record
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.kernels.formulas import Constant, Delta, Gaussian, Laplace, Linear, Polynomial
 from oracle_sim.problem.kernels.given import Function, Precomputed, Tabulated
@@ -36,7 +33,7 @@ def checked(kernel: Kernel, distribution: Distribution) -> Kernel:
     )
 
 
-def restore(stored: Mapping[str, Any]) -> Kernel:
+def restore(stored: Record) -> Kernel:
     options = {key: x for key, x in stored.items() if key != "name"}
     if stored["name"] == OWN:
         return Tabulated(**options)

@@ -1,8 +1,9 @@
 """The kernels that have a formula."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -10,6 +11,7 @@ from scipy.spatial.distance import cdist
 from oracle_sim import checks
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
+from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.kernels.protocol import Kernel, basis, compress
 from oracle_sim.problem.precise import Decimals, decimals
 
@@ -116,11 +118,15 @@ class Polynomial(Kernel):
 
 @dataclass(frozen=True)
 class _Radial(_Normalized):
-    bandwidth: float = 1.0
+    bandwidth: Any = 1.0  # a number, or until `on` has the points, "median"
     has_formula = True
 
     def __post_init__(self) -> None:
-        vars(self).update(bandwidth=checks.positive("bandwidth", self.bandwidth))
+        if not (isinstance(self.bandwidth, str) and self.bandwidth == "median"):
+            vars(self).update(bandwidth=checks.positive("bandwidth", self.bandwidth))
+
+    def on(self, distribution: Distribution) -> Kernel:
+        return replace(self, bandwidth=distribution.median_distance()) if self.bandwidth == "median" else self
 
     def _precise_squares(self, points: Floats) -> Decimals:
         """(d / bandwidth)^2"""

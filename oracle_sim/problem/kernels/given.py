@@ -14,7 +14,7 @@ from oracle_sim import checks
 from oracle_sim.backend.scope import scope
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
-from oracle_sim.naming import OWN, function_name
+from oracle_sim.naming import OWN, Record, function_name
 from oracle_sim.problem import given_gram
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.given_gram import FULL_DIGITS, MAX_ROWS
@@ -88,10 +88,10 @@ class Precomputed(_Matrix):
         return arranged
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> Record:
         return {}
 
-    def record(self, points: Floats) -> dict[str, Any]:
+    def record(self, points: Floats) -> Record:
         stated = {"strictly_positive": True} if self.strictly_positive else {}
         return {"name": self.name, "gram": self.gram(points).tolist(), **stated}
 
@@ -137,7 +137,7 @@ class Function(Kernel):
         return values.reshape(values.shape[:2]) if values.size == len(points) ** 2 else values
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> Record:
         return {}
 
     def __repr__(self) -> str:
@@ -147,9 +147,7 @@ class Function(Kernel):
 class Tabulated(_Matrix):
     """A user's own kernel, once evaluated. A run folder keeps this, and needs no code."""
 
-    def __init__(
-        self, label: str, parameters: dict[str, Any], strictly_positive: bool, gram: ArrayLike
-    ) -> None:
+    def __init__(self, label: str, parameters: Record, strictly_positive: bool, gram: ArrayLike) -> None:
         vars(self).update(name=label)
         self._parameters, self.strictly_positive = parameters, strictly_positive
         self._matrix = checks.array("gram", gram)
@@ -172,9 +170,9 @@ class Tabulated(_Matrix):
         return found
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> Record:
         return self._parameters
 
-    def record(self, points: Floats) -> dict[str, Any]:
+    def record(self, points: Floats) -> Record:
         stated = {"parameters": self.parameters, "strictly_positive": self.strictly_positive}
         return {"name": OWN, "label": self.name, **stated, "gram": self._matrix.tolist()}

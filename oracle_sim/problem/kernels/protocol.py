@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oracle_sim.checks import Floats
-from oracle_sim.naming import Named
+from oracle_sim.naming import Named, Record
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.given_gram import FULL_DIGITS
 from oracle_sim.problem.precise import Decimals, decimals
@@ -93,6 +93,6 @@ class Kernel(Named, ABC):
         """The kernel to compute with on these points."""
         return self
 
-    def record(self, points: Floats) -> dict[str, Any]:
+    def record(self, points: Floats) -> Record:
         """What identifies the kernel, and lets `restore` rebuild it."""
         return {"name": self.name} | self.parameters

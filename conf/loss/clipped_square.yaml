@@ -1,0 +1,2 @@
+name: clipped_square
+margin: 1.0

@@ -1,0 +1,3 @@
+name: function
+function: ???  # file.py:name, a function of y t
+lipschitz: ???

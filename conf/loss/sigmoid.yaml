@@ -1,0 +1,2 @@
+name: sigmoid
+scale: 1.0

@@ -1,0 +1,190 @@
+"""Past exact reach: a feasible score and a proved bound, for any kernel and loss."""
+
+import math
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float, Int
+
+from oracle_sim.backend.lanes import Leaf
+from oracle_sim.problem import Problem
+from oracle_sim.problem.curves import Curve
+from oracle_sim.solvers.bracketing import ascent, tree
+from oracle_sim.solvers.bracketing.certificate import Frame
+from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
+
+MAX_POINTS = 2000
+# Eigenvalues are cut while that moves no score by more than this share of the largest. The bound pays for it.
+_BLUR = 2e-4
+_NODES = 65
+
+
+class _Budget(eqx.Module):
+    """What an effort buys."""
+
+    starts: int = eqx.field(static=True)
+    descents: int = eqx.field(static=True)  # steps from each start
+    shaped: int = eqx.field(static=True)  # steps on the bound that share one eigendecomposition
+    free: int = eqx.field(static=True)  # steps that each take their own
+    nodes: int = eqx.field(static=True)  # of the grid on which the bound is proved
+
+    @classmethod
+    def of(cls, effort: float, m: int, rank: int) -> "_Budget":
+        free = round(20 * (effort - 1)) if effort > 1 and m > 1 and m * rank**2 <= 2e7 else 0
+        starts = math.ceil((96 if m <= 32 else 24) * effort**0.5)
+        shaped = max(4, round(24 * (1 if free else effort)))
+        return cls(
+            starts, round(60 * max(effort, 1) ** 0.3), shaped, free, 2 * _NODES - 1 if effort > 1 else _NODES
+        )
+
+    def seconds(self, m: int, rank: int) -> float:
+        """For one optimization on one CPU core."""
+        descent = self.starts * self.descents * m * (4e-9 + 6e-11 * rank)
+        return (
+            descent
+            + (self.shaped + self.free) * m * 4e-6
+            + self.free * (1e-7 * rank**2 + 4e-10 * m * rank**2)
+        )
+
+
+def _truncated(problem: Problem) -> tuple[np.ndarray, float]:
+    """Features with no row longer than 1, and how far the eigenvalues left out of them can move a score."""
+    values, vectors = np.linalg.eigh(problem.gram / (problem.kappa**2 or 1))
+    left_out = np.cumsum(values.clip(0) * vectors**2, axis=1).max(axis=0)
+    cut = min(int(np.count_nonzero(left_out <= _BLUR**2)), problem.m - 1)
+    rounding = (
+        8 * problem.m * np.finfo(float).eps * values[-1]
+    )  # of the matrix itself, and of its decomposition
+    return vectors[:, cut:] * np.sqrt(values[cut:].clip(0)), math.sqrt(np.append(0, left_out)[cut] + rounding)
+
+
+class Bracketing(Solver):
+    frame: Frame
+    order: Int[Leaf, " m"]  # of the points in the frame
+    kappa: Float[Leaf, ""]
+    blur: Float[Leaf, ""]
+    starts: Float[Leaf, "rank starts"]
+    curve: Curve
+    budget: _Budget
+    ignores_scale: bool = eqx.field(static=True)
+    takes_effort = True
+
+    @classmethod
+    def offer(cls, problem: Problem, asked: bool) -> Offer | Declined:
+        m = problem.m
+        if problem.loss.curve is None:
+            return Declined("bracketing needs a loss that states its shape, or a losses.Function")
+        if m > MAX_POINTS:
+            return Declined(f"bracketing takes at most {MAX_POINTS:,} points", too_large=True)
+        rank = _truncated(problem)[0].shape[1]
+        return Offer(
+            "no exact solver serves it, so each optimum gets a feasible score and a proved bound",
+            bytes=12_000 * m,
+            seconds=1.6 * _Budget.of(1, m, rank).seconds(m, rank),  # most are suprema, which have two signs
+            patience=400,
+        )
+
+    @classmethod
+    def prepare(cls, problem: Problem, limits: Limits) -> "Bracketing":
+        features, blur = _truncated(problem)
+        inner = features @ features.T
+        lengths = np.diag(inner)
+        order, edges = tree.spanning(
+            np.sqrt((lengths[:, None] + lengths - 2 * inner).clip(0) + 1e-13).round(9) + 1e-9
+        )
+        features = features[order]
+        # A short edge barely stretches, so it may be stiff; but not so stiff that the grid's rounding counts.
+        shape, stretch = 1 / np.maximum(edges.length, 0.05), features[:-1] - features[edges.parent]
+        spectrum, basis = np.linalg.eigh(stretch.T @ (shape[:, None] * stretch))
+        top = max(spectrum[-1], 1e-3)
+        features, widest = features @ basis, math.ceil(8 * edges.length.max(initial=0)) / 8
+        budget = _Budget.of(limits.effort, *features.shape)
+        # Starts are made from scores, so that they do not depend on which basis the decomposition chose.
+        starts = features.T @ np.random.default_rng(0).standard_normal((problem.m, budget.starts))
+        starts *= (np.arange(budget.starts) > 0) / np.maximum(np.linalg.norm(starts, axis=0), 1e-100)
+        frame, curve = Frame(edges, features, shape / top, spectrum / top, widest), problem.loss.curve
+        assert curve is not None
+        return cls(
+            frame,
+            order,
+            np.float64(problem.kappa),
+            np.float64(blur),
+            starts,
+            curve,
+            budget,
+            problem.loss.ignores_scale,
+        )
+
+    def _gains(self, weights: Weights, reach: Array, count: int) -> tuple[Array, Array]:
+        """Nodes that span the scores over `reach`, and gains (m, nodes, B) whose lines lie above
+        minus the loss."""
+        half = count // 2
+        per_unit = jnp.floor(
+            half * self.curve.unit / reach
+        )  # where it can, the grid has a node at the loss's unit
+        spacing = jnp.where(per_unit >= 1, self.curve.unit / reach / per_unit, 1 / half)
+        nodes = spacing * jnp.arange(-half, half + 1)
+        below, above = (
+            jnp.stack([x[::-1], x])[..., None] for x in self.curve.sandwich(reach * nodes, reach * self.blur)
+        )
+        gain = -(weights[:, :, None] * jnp.where(weights[:, :, None] > 0, below, above)).sum(axis=1)
+        possible = jnp.abs(nodes) < jnp.linalg.norm(self.frame.features, axis=1, keepdims=True) + spacing * (
+            1 + 1e-9
+        )
+        return nodes, jnp.where(possible[..., None], gain, -jnp.inf)
+
+    def _proved(self, weights: Weights, price: Array, reach: Array) -> Array:
+        """A lower bound on the minimum."""
+        frame, budget = self.frame, self.budget
+        nodes, gain = self._gains(weights, reach, _NODES)
+        middle = gain[:, _NODES // 2, None]
+        ranges = gain.max(axis=1) - jnp.where(jnp.isfinite(gain), gain, middle).min(axis=1)
+        size = jnp.maximum(ranges.sum(axis=0), 1e-13)
+        scaled = (gain - middle) / size
+        q = frame.lowered(scaled, nodes, price / size, frame.start(scaled, nodes), budget.shaped, False)
+        if budget.free:
+            q = frame.lowered(scaled, nodes, price / size, q, budget.free, True)
+        nodes, gain = self._gains(weights, reach, budget.nodes)
+        bound = frame.bound((gain - middle) / size, nodes, price / size, q, bool(budget.free))
+        # No score beats every point's own best, which in a large ball is the better bound.
+        return -jnp.fmin(size * bound + middle.sum(axis=(0, 1)), gain.max(axis=1).sum(axis=0))
+
+    def _one_ball(self, weights: Weights, lam: Array, radius: Array) -> Optimum:
+        weights, features, reach = weights[self.order], self.frame.features, self.kappa * radius
+        # Under a loss that ignores scale, any score can shrink until it costs nothing.
+        price, searched = lam * radius**2 * (not self.ignores_scale), jnp.where(reach > 0, reach, 1.0)
+        u = ascent.descend(
+            searched * features, self.starts, self.curve, weights, price, self.budget.descents
+        ) * (reach > 0)
+        score = reach * features @ u
+        losses, size2 = self.curve(score), (u**2).sum(axis=0)
+        upper = (weights[:, 0] * losses[0] + weights[:, 1] * losses[1]).sum(axis=0) + price * size2
+        lower = jnp.where(reach > 0, jnp.minimum(self._proved(weights, price, searched), upper), upper)
+        score, *both = (x[jnp.argsort(self.order)] for x in (score, *losses))
+        kept, negative = not self.ignores_scale, score < 0
+        attained = kept | ~negative.any(axis=0)
+        return Optimum(
+            lower, upper, radius**2 * size2 * kept, attained, score * kept + 0.0, negative, (both[0], both[1])
+        )
+
+    def minimize(self, weights: Weights, lam: Grid, radius: Grid) -> Optimum:
+        return lax.map(lambda x: self._one_ball(weights, *x), (lam, radius))
+
+    def fit_and_supremum(
+        self, frequencies: Weights, lam: Grid, discrepancy: Weights, radii: Grid
+    ) -> tuple[Optimum, Bracket]:
+        # One loop serves all, so there is one program to compile.
+        fits, balls = len(lam), len(radii)
+        weights = jnp.repeat(
+            jnp.stack([frequencies, discrepancy, -discrepancy]), np.array([fits, balls, balls]), axis=0
+        )
+        penalties, sizes = (
+            jnp.concatenate([lam, jnp.zeros(2 * balls)]),
+            jnp.concatenate([lam**-0.5, radii, radii]),
+        )
+        found = lax.map(lambda x: self._one_ball(*x), (weights, penalties, sizes))
+        lower, upper = (-x[fits:].reshape(2, balls, -1).min(axis=0) for x in (found.upper, found.lower))
+        return jax.tree.map(lambda x: x[:fits], found), Bracket(lower + 0.0, upper + 0.0)

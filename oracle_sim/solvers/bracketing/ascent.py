@@ -1,0 +1,55 @@
+"""A good feasible score, by projected gradient descent from many starts.
+
+The loss is smoothed by a box whose width shrinks along with the step. A step is two matrix products over all
+starts and replicates. Here the ball is |u| <= 1, and its scores are `features` @ u.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Float
+
+from oracle_sim.backend.lanes import keep, snapped
+from oracle_sim.problem.curves import Curve
+from oracle_sim.solvers.protocol import Weights
+
+
+def descend(
+    features: Float[Array, "m rank"],
+    starts: Float[Array, "rank starts"],
+    curve: Curve,
+    weights: Weights,
+    price: Array,
+    steps: int,
+) -> Float[Array, "rank B"]:
+    """The best u found for sum_c w_c l_c + price |u|^2. It is 0 unless another is better."""
+    (m, rank), count, batch = features.shape, starts.shape[1], weights.shape[-1]
+    minus, plus = weights[:, None, 0], weights[:, None, 1]
+    reach = jnp.sqrt((features**2).sum(axis=1).max())
+    widest, narrowest = 0.25 * reach, 0.01 * jnp.minimum(reach, curve.unit)
+
+    def scores(u: Array) -> Array:
+        return keep((features @ u.reshape(rank, -1)).reshape(m, -1, batch))
+
+    def value(u: Array) -> Array:
+        against = curve(scores(u))
+        return (minus * against[0] + plus * against[1]).sum(axis=0) + price * (u**2).sum(axis=0)
+
+    def step(number: Array, u: Array) -> Array:
+        progress = number / (steps - 1)
+        width, v = widest * (narrowest / widest) ** progress**1.5, scores(u)
+        rise = minus * (curve.at(-v - width) - curve.at(width - v)) + plus * (
+            curve.at(v + width) - curve.at(v - width)
+        )
+        gradient = (features.T @ keep(rise).reshape(m, -1)).reshape(u.shape) / (2 * width) + 2 * price * u
+        size = jnp.sqrt((gradient**2).sum(axis=0))
+        length = jnp.maximum(2 * width / reach, 0.003)
+        u = u - gradient * jnp.where(size > 1e-11, length / size, 0.0)
+        return keep(snapped(u / jnp.maximum(jnp.sqrt((u**2).sum(axis=0)), 1.0)))
+
+    u = lax.fori_loop(0, steps, step, jnp.broadcast_to(starts[..., None], (rank, count, batch)))
+    u = jnp.concatenate(
+        [jnp.zeros((rank, 1, batch)), u / jnp.maximum(jnp.sqrt((u**2).sum(axis=0)), 1.0)], axis=1
+    )
+    values = value(u)
+    best = (values <= values.min(axis=0) + 1e-13).argmax(axis=0)
+    return jnp.take_along_axis(u, best[None, None], axis=1)[:, 0]

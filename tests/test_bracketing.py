@@ -1,0 +1,172 @@
+"""Brackets hold the exact optimum, under every kernel and loss."""
+
+from itertools import product
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import optimize
+from support import assert_same
+
+import oracle_sim as osim
+from oracle_sim import Problem, families, kernels, losses
+from oracle_sim.backend.engine import Engine
+from oracle_sim.simulation import request
+from oracle_sim.simulation.preparation import Preparation
+from oracle_sim.simulation.settings import Settings
+from oracle_sim.solvers import Bracketing, Limits, selection
+
+KERNELS = [
+    kernels.Delta(),
+    kernels.Constant(),
+    kernels.Linear(),
+    kernels.Polynomial(2),
+    kernels.Gaussian(1),
+    kernels.Gaussian(30),
+    kernels.Laplace(2),
+]
+BALLS = [(0, 0.3), (0, 1.1), (0, 3.2), (0, 40), (0.02, 7), (0.3, 1.7)]
+
+
+def optima(problem, solver, weights, effort=1):
+    prepared = Preparation(problem, solver, Limits(40, 10**6, effort), Engine("cpu"))
+    return [prepared.minimize_each(weights, lam, radius) for lam, radius in BALLS]
+
+
+def random_weights(m, count, seed):
+    rng = np.random.default_rng(seed)
+    weights = rng.normal(size=(count, m, 2)) * (rng.uniform(size=(count, m, 2)) < 0.8) / m
+    return np.where(np.arange(count)[:, None, None] % 3, weights, abs(weights))
+
+
+def assert_witnesses(problem, found, weights):
+    for optimum, (lam, radius) in zip(found, BALLS, strict=True):
+        table = np.dstack(optimum.losses)
+        assert optimum.upper == pytest.approx(
+            (weights * table).sum(axis=(1, 2)) + lam * optimum.norm2, abs=1e-12
+        )
+        assert (optimum.norm2 <= radius**2 * (1 + 1e-12)).all()
+        if not problem.loss.ignores_scale:
+            assert table == pytest.approx(problem.loss(optimum.score), abs=1e-12)
+            least = np.einsum(
+                "bi,ij,bj->b", optimum.score, np.linalg.pinv(problem.gram, 1e-13), optimum.score
+            )
+            assert (least <= optimum.norm2 * (1 + 1e-5) + 1e-9).all()
+
+
+@pytest.mark.parametrize(
+    ("loss", "effort"),
+    [
+        (losses.Ramp(), 1),
+        (losses.PiecewiseLinear([-0.7, 0, 0.7], [0.4, 1, 0.1]), 2),
+        (losses.Margin(), 1),
+        (losses.ZeroOne(), 1),
+    ],
+    ids=str,
+)
+def test_the_bracket_holds_the_exact_value(loss, effort):
+    """Each case is 7 kernels x 6 balls x 48 weights: 2,016 problems."""
+    shortfalls = []
+    for seed, kernel in enumerate(KERNELS):
+        problem, weights = Problem(families.plane(4, seed), kernel, loss), random_weights(4, 48, seed)
+        found, exact = (
+            optima(problem, Bracketing, weights, effort),
+            optima(problem, selection.choose(problem).solver, weights),
+        )
+        assert_witnesses(problem, found, weights)
+        for ours, truth in zip(found, exact, strict=True):
+            assert (ours.lower <= truth.upper + 1e-12).all(), kernel
+            assert (ours.upper >= truth.lower - 1e-9).all(), kernel
+            shortfalls.append(ours.upper - truth.upper)
+    assert np.median(shortfalls) < 1e-3
+
+
+SMOOTH = [
+    losses.Sigmoid(0.3),
+    losses.ClippedSquare(),
+    losses.Function(lambda u: (1 + jnp.cos(3 * u)) / 2, lipschitz=1.5),
+]
+
+
+@pytest.mark.parametrize("loss", SMOOTH, ids=lambda x: x.name)
+def test_the_bracket_holds_a_smooth_losss_optimum(loss):
+    """In two dimensions, against a fine polar grid."""
+    problem, weights = Problem(families.plane(4), kernels.Linear(), loss), random_weights(4, 48, 0)
+    found = optima(problem, Bracketing, weights)
+    assert_witnesses(problem, found, weights)
+    sizes, angles = np.array(list(product(np.linspace(0, 1, 300), np.linspace(0, 2 * np.pi, 600)))).T
+    unit = (sizes * [np.cos(angles), np.sin(angles)]).T @ problem.distribution.points.T
+    for ours, (lam, radius) in zip(found, BALLS, strict=True):
+        values = loss(radius * unit).reshape(len(unit), -1) @ weights.reshape(len(weights), -1).T
+        best = (values + lam * (radius * sizes[:, None]) ** 2).min(axis=0)
+        assert (ours.lower <= best).all()
+        assert radius > 10 or np.median(ours.upper - best) < 1e-3
+
+
+def test_the_sigmoids_oracle():
+    problem = Problem(families.example3(), kernels.Delta(), losses.Sigmoid())
+    P = problem.distribution.probabilities
+    truth = optimize.minimize(lambda v: (P * problem.loss(v)).sum() + 0.02 * v @ v, np.zeros(3), tol=1e-12)
+    one = osim.analyze(problem, [[5, 45], [15, 15], [16, 4]], 0.02, 4)
+    assert one.oracle - one.gap <= truth.fun <= one.oracle <= truth.fun + 1e-5
+
+
+@pytest.mark.parametrize(
+    ("function", "lipschitz", "message"),
+    [
+        (lambda u: jnp.maximum(1 - u, 0), 1, r"outside \[0, 1\]"),
+        (lambda u: (1 - jnp.tanh(u)) / 2, 0.4, "steeper than lipschitz=0.4"),
+        (lambda u: 1.0 * (u < 1), 100, "steeper"),
+        (lambda u: jnp.stack([u, u]), 1, "Return one number"),
+    ],
+)
+def test_a_loss_function_is_checked(function, lipschitz, message):
+    with pytest.raises(ValueError, match=message):
+        Problem(families.example3(), kernels.Delta(), losses.Function(function, lipschitz))
+
+
+LARGE = Problem(families.plane(50), kernels.Gaussian(), losses.Ramp())
+CELL = {"n": 200, "lam": 0.1, "R": 2, "replicates": 24, "bounds": [0.12]}
+
+
+def test_a_run_past_exact_reach_shows_its_bands_and_does_not_depend_on_batches(tmp_path):
+    result = osim.simulate(LARGE, **CELL, out=tmp_path, figures=False)
+    row, bound = result.summary.iloc[0], result.coverage.iloc[0]
+    assert (result.plan.solver, row.violations) == ("bracketing", 0)
+    assert row.deviation_mean < row.deviation_upper_mean < 1.5 * row.deviation_mean < row.deviation_high * 1.5
+    assert 0 < bound.undecided <= bound.failure * 24
+    assert all(
+        " to " in osim.report.tables.summary(result).columns[x][0] for x in ("oracle", "deviation", "slack")
+    )
+    assert_same(osim.simulate(LARGE, **CELL, batch_size=5), result)
+    assert osim.analyze_replicate(osim.load(tmp_path)).slack == pytest.approx(row.slack_min, abs=1e-12)
+    with pytest.raises(ValueError, match=r"effort is 1.0 there and 2.0 here"):
+        osim.simulate(LARGE, **CELL, effort=2, out=tmp_path)
+
+
+def test_a_slow_default_takes_fewer_replicates_and_says_so():
+    def asked(problem, **settings):
+        return request.check(problem, Settings([100, 1000], [0.01, 0.1], [1, 2], **settings))
+
+    for problem in (LARGE, Problem(families.plane(40), LARGE.kernel, LARGE.loss)):
+        fewer = asked(problem)
+        assert 20 <= fewer.replicates == asked(problem, shards=4).replicates < 10_000
+        assert f"so there are {fewer.replicates:,}" in fewer.notes[-1]
+    assert asked(LARGE, replicates=10_000).replicates == 10_000
+    assert asked(Problem(families.plane(12), LARGE.kernel, LARGE.loss)).replicates == 10_000
+
+
+def test_the_median_bandwidth_is_weighted_by_the_probabilities():
+    def bandwidth(counts):
+        distribution = osim.Distribution.from_counts([0, 1, 10, 500], np.outer(counts, [1, 1]))
+        return Problem(distribution, kernels.Laplace("median"), losses.Ramp()).kernel.bandwidth
+
+    assert [bandwidth(x) for x in ([1, 1, 1, 0], [9, 9, 1, 0], [9, 1, 9, 0])] == [9, 1, 10]
+
+
+def test_coarsening_merges_neighbours_and_keeps_their_mass():
+    fine = osim.Distribution.from_counts([0, 1, 10, 13], [[1, 0], [1, 2], [0, 2], [1, 0]])
+    coarse = fine.coarsen(2)
+    assert coarse.points.ravel() == pytest.approx([0.75, 11])
+    assert coarse.probabilities == pytest.approx(np.array([[2, 2], [1, 2]]) / 7)
+    assert fine.coarsen(4) is fine

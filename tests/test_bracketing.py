@@ -144,6 +144,16 @@ def test_a_run_past_exact_reach_shows_its_bands_and_does_not_depend_on_batches(t
         osim.simulate(LARGE, **CELL, effort=2, out=tmp_path)
 
 
+@pytest.mark.parametrize("lam", [1e-4, 0.01, 1])
+def test_the_brackets_are_narrow_under_the_delta_kernel(lam):
+    """There the bounds are Lagrange's and total variation, in small balls and in large ones."""
+    problem = Problem(families.zipf(50), kernels.Delta(), losses.Ramp())
+    (counts,) = osim.sample(problem.distribution, 500, 1)
+    ours, exact = (osim.analyze(problem, counts, lam, 4, solver=x) for x in ("bracketing", "diagonal"))
+    assert exact.deviation - 1e-12 <= ours.deviation_upper < 1.02 * exact.deviation
+    assert exact.oracle <= ours.oracle < exact.oracle + 1e-3
+
+
 def test_a_slow_default_takes_fewer_replicates_and_says_so():
     def asked(problem, **settings):
         return request.check(problem, Settings([100, 1000], [0.01, 0.1], [1, 2], **settings))

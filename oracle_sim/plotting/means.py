@@ -88,7 +88,10 @@ def _objective(result: Result, ax: Axes, x: str) -> str:
         name = valid.idxmin()
         best = bounds[bounds.bound == name]
         ax.plot(best[x], best.oracle + 2 * best.epsilon, label=f"oracle + 2ε ({name})", **marks.style(2))
-    right_side = (rows.oracle + 2 * value for value in marks.mean(result, rows, "deviation"))
+    ends = zip(
+        (rows.oracle, rows.oracle_lower, rows.oracle), marks.mean(result, rows, "deviation"), strict=True
+    )
+    right_side = (oracle + 2 * deviation for oracle, deviation in ends)
     marks.series(ax, rows[x], *right_side, label="oracle + 2 × deviation", **marks.style(1))
     oracle = marks.style(0) | {"markerfacecolor": "white", "markersize": 6}
     marks.series(ax, rows[x], rows.oracle, rows.oracle_lower, rows.oracle, label="oracle", **oracle)

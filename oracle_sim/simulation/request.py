@@ -63,9 +63,9 @@ class Request:
     def seconds_each(self, cells: list[Cell]) -> float:
         """A rough cost of one replicate of these cells, on one CPU core."""
         solves = len({cell.lam for cell in cells}) + len({x for cell in cells for x in (cell.R, cell.S)})
-        effort = self.effort if self.choice.solver.takes_effort else 1
+        each = self.choice.offer.seconds * self.choice.solver.slowdown(self.effort)
         per_point = self.method.seconds_per_point + 1e-10 * len(cells)
-        return solves * self.choice.offer.seconds * effort + per_point * self.problem.m + 1e-8 * len(cells)
+        return solves * each + per_point * self.problem.m + 1e-8 * len(cells)
 
     @cached_property
     def seconds(self) -> float:

@@ -91,6 +91,11 @@ class Solver(Named, eqx.Module):
     def prepare(cls, problem: Problem, limits: Limits) -> "Solver": ...
 
     @classmethod
+    def slowdown(cls, effort: float) -> float:
+        """About how many times its offer's cost this effort takes."""
+        return 1.0
+
+    @classmethod
     def is_delicate(cls, problem: Problem) -> bool:
         """Whether its answers hang on more digits of K than float64 has."""
         return False

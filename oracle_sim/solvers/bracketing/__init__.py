@@ -12,8 +12,9 @@ from jaxtyping import Float, Int
 from oracle_sim.backend.lanes import Leaf
 from oracle_sim.problem import Problem
 from oracle_sim.problem.curves import Curve
-from oracle_sim.solvers.bracketing import ascent, tree
+from oracle_sim.solvers.bracketing import ascent, pointwise, tree
 from oracle_sim.solvers.bracketing.certificate import Frame
+from oracle_sim.solvers.bracketing.duals import ranges
 from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
 
 MAX_POINTS = 2000
@@ -41,13 +42,8 @@ class _Budget(eqx.Module):
         )
 
     def seconds(self, m: int, rank: int) -> float:
-        """For one optimization on one CPU core."""
-        descent = self.starts * self.descents * m * (4e-9 + 6e-11 * rank)
-        return (
-            descent
-            + (self.shaped + self.free) * m * 4e-6
-            + self.free * (1e-7 * rank**2 + 4e-10 * m * rank**2)
-        )
+        """For one optimization on one CPU core, with no free steps."""
+        return self.starts * self.descents * m * (4e-9 + 6e-11 * rank) + self.shaped * m * 1e-6
 
 
 def _truncated(problem: Problem) -> tuple[np.ndarray, float]:
@@ -63,11 +59,13 @@ def _truncated(problem: Problem) -> tuple[np.ndarray, float]:
 
 class Bracketing(Solver):
     frame: Frame
+    orthogonal: Float[Leaf, "m rank"]  # its features, in the basis of K's eigenvectors
     order: Int[Leaf, " m"]  # of the points in the frame
     kappa: Float[Leaf, ""]
     blur: Float[Leaf, ""]
     starts: Float[Leaf, "rank starts"]
     curve: Curve
+    corners: Float[Leaf, "corners 2"]  # of the loss
     budget: _Budget
     ignores_scale: bool = eqx.field(static=True)
     takes_effort = True
@@ -88,6 +86,10 @@ class Bracketing(Solver):
         )
 
     @classmethod
+    def slowdown(cls, effort: float) -> float:
+        return max(effort, effort**1.4)
+
+    @classmethod
     def prepare(cls, problem: Problem, limits: Limits) -> "Bracketing":
         features, blur = _truncated(problem)
         inner = features @ features.T
@@ -95,7 +97,7 @@ class Bracketing(Solver):
         order, edges = tree.spanning(
             np.sqrt((lengths[:, None] + lengths - 2 * inner).clip(0) + 1e-13).round(9) + 1e-9
         )
-        features = features[order]
+        features = orthogonal = features[order]
         # A short edge barely stretches, so it may be stiff; but not so stiff that the grid's rounding counts.
         shape, stretch = 1 / np.maximum(edges.length, 0.05), features[:-1] - features[edges.parent]
         spectrum, basis = np.linalg.eigh(stretch.T @ (shape[:, None] * stretch))
@@ -109,11 +111,13 @@ class Bracketing(Solver):
         assert curve is not None
         return cls(
             frame,
+            orthogonal,
             order,
             np.float64(problem.kappa),
             np.float64(blur),
             starts,
             curve,
+            problem.loss.corners,
             budget,
             problem.loss.ignores_scale,
         )
@@ -141,16 +145,22 @@ class Bracketing(Solver):
         frame, budget = self.frame, self.budget
         nodes, gain = self._gains(weights, reach, _NODES)
         middle = gain[:, _NODES // 2, None]
-        ranges = gain.max(axis=1) - jnp.where(jnp.isfinite(gain), gain, middle).min(axis=1)
-        size = jnp.maximum(ranges.sum(axis=0), 1e-13)
+        size = jnp.maximum(ranges(gain).sum(axis=0), 1e-13)
         scaled = (gain - middle) / size
-        q = frame.lowered(scaled, nodes, price / size, frame.start(scaled, nodes), budget.shaped, False)
+        q = frame.lowered(
+            scaled, nodes, price / size, frame.start(scaled, nodes, price / size), budget.shaped, False
+        )
         if budget.free:
             q = frame.lowered(scaled, nodes, price / size, q, budget.free, True)
         nodes, gain = self._gains(weights, reach, budget.nodes)
         bound = frame.bound((gain - middle) / size, nodes, price / size, q, bool(budget.free))
+        bound = jnp.fmin(
+            bound,
+            pointwise.bound(self.orthogonal, (gain - middle) / size, nodes, price / size, budget.shaped),
+        )
         # No score beats every point's own best, which in a large ball is the better bound.
-        return -jnp.fmin(size * bound + middle.sum(axis=(0, 1)), gain.max(axis=1).sum(axis=0))
+        apart = jnp.einsum("jyb,cy->jcb", weights, self.corners).min(axis=1).sum(axis=0)
+        return jnp.fmax(-size * bound - middle.sum(axis=(0, 1)), apart)
 
     def _one_ball(self, weights: Weights, lam: Array, radius: Array) -> Optimum:
         weights, features, reach = weights[self.order], self.frame.features, self.kappa * radius

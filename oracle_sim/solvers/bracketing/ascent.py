@@ -25,7 +25,9 @@ def descend(
     (m, rank), count, batch = features.shape, starts.shape[1], weights.shape[-1]
     minus, plus = weights[:, None, 0], weights[:, None, 1]
     reach = jnp.sqrt((features**2).sum(axis=1).max())
-    widest, narrowest = 0.25 * reach, 0.01 * jnp.minimum(reach, curve.unit)
+    # Some starts lie on the sphere and see the loss from afar; others lie about as far out as it changes.
+    sizes = jnp.minimum(3 * curve.unit / reach, 1.0) ** (jnp.arange(count) % 4 / 3)[:, None]
+    widest, narrowest = 0.25 * reach * sizes, 0.005 * jnp.minimum(reach, curve.unit)
 
     def scores(u: Array) -> Array:
         return keep((features @ u.reshape(rank, -1)).reshape(m, -1, batch))
@@ -34,19 +36,20 @@ def descend(
         against = curve(scores(u))
         return (minus * against[0] + plus * against[1]).sum(axis=0) + price * (u**2).sum(axis=0)
 
-    def step(number: Array, u: Array) -> Array:
-        progress = number / (steps - 1)
-        width, v = widest * (narrowest / widest) ** progress**1.5, scores(u)
+    def step(number: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        (u, momentum), progress = state, number / (steps - 1)
+        width, v = widest * (narrowest / widest) ** progress**1.7, scores(u)
         rise = minus * (curve.at(-v - width) - curve.at(width - v)) + plus * (
             curve.at(v + width) - curve.at(v - width)
         )
         gradient = (features.T @ keep(rise).reshape(m, -1)).reshape(u.shape) / (2 * width) + 2 * price * u
-        size = jnp.sqrt((gradient**2).sum(axis=0))
-        length = jnp.maximum(2 * width / reach, 0.003)
-        u = u - gradient * jnp.where(size > 1e-11, length / size, 0.0)
-        return keep(snapped(u / jnp.maximum(jnp.sqrt((u**2).sum(axis=0)), 1.0)))
+        momentum = keep(0.5 * momentum + gradient)
+        size = jnp.sqrt((momentum**2).sum(axis=0))
+        u = u - momentum * jnp.where(size > 1e-11, jnp.maximum(1.5 * width / reach, 1e-4) / size, 0.0)
+        return keep(snapped(u / jnp.maximum(jnp.sqrt((u**2).sum(axis=0)), 1.0))), momentum
 
-    u = lax.fori_loop(0, steps, step, jnp.broadcast_to(starts[..., None], (rank, count, batch)))
+    u = jnp.broadcast_to(starts[..., None] * sizes, (rank, count, batch))
+    u, _ = lax.fori_loop(0, steps, step, (u, jnp.zeros_like(u)))
     u = jnp.concatenate(
         [jnp.zeros((rank, 1, batch)), u / jnp.maximum(jnp.sqrt((u**2).sum(axis=0)), 1.0)], axis=1
     )

@@ -12,13 +12,13 @@ of the two. The bound holds wherever they end, so they decide its width and neve
 from typing import NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float
 
 from oracle_sim.backend.lanes import Leaf, snapped
 from oracle_sim.solvers.bracketing import tree as trees
+from oracle_sim.solvers.bracketing.duals import adam, ball_maximum, ranges
 from oracle_sim.solvers.bracketing.tree import Tree
 
 
@@ -32,31 +32,14 @@ class _Schedule(NamedTuple):
     last_heat: float
 
 
-_SHAPED, _FREE = _Schedule(0.2, 0.0, 0.5, 0.03, 0.008), _Schedule(0.07, 0.1, 0.3, 0.02, 0.004)
-_MOMENTUM, _MEMORY = 0.7, 0.95  # Adam's two rates of decay
+# Any colder, and the dynamic program's exponentials underflow.
+_SHAPED, _FREE = _Schedule(0.2, 0.0, 0.4, 0.1, 0.022), _Schedule(0.1, 0.12, 0.2, 0.2, 0.025)
 
 
 class Quadratic(NamedTuple):
     alpha: Float[Array, "m B"]
     beta: Float[Array, "m B"]
     log_c: Float[Array, "m-1 B"]  # of c over `Frame.shape`
-
-
-def _dual(b: Array, curvature: Array, softness: Array | float) -> tuple[Array, Array]:
-    """An upper bound on the maximum over |u| <= 1 of b'u + sum_i curvature_i u_i^2, by weak duality.
-
-    With it come the gaps nu - curvature_i of its multiplier nu. A `softness` keeps them from 0.
-    """
-    least = jnp.maximum(curvature.max(axis=0), 0.0)
-    rest = least - curvature
-
-    def halve(_: Array, ends: tuple[Array, Array]) -> tuple[Array, Array]:
-        middle = jnp.sqrt(ends[0] * ends[1])
-        outside = (b**2 / (4 * (rest + middle) ** 2) + softness / (rest + middle)).sum(axis=0) > 1
-        return jnp.where(outside, middle, ends[0]), jnp.where(outside, ends[1], middle)
-
-    _, high = lax.fori_loop(0, 24, halve, (jnp.full_like(least, 2.0**-30), jnp.full_like(least, 2.0**10)))
-    return least + high + (b**2 / (4 * (rest + high))).sum(axis=0), rest + high
 
 
 class Frame(eqx.Module):
@@ -74,7 +57,7 @@ class Frame(eqx.Module):
         return min(int(self.widest * (len(nodes) - 1) / 2) + 1, len(nodes) - 1)
 
     def _c(self, q: Quadratic) -> Array:
-        return self.shape[:, None] * jnp.exp(q.log_c)
+        return self.shape[:, None] * jnp.exp(q.log_c.clip(-20, 12))
 
     def _tilted(self, gain: Array, nodes: Array, q: Quadratic) -> Array:
         return gain - q.alpha[:, None] * nodes[:, None] - q.beta[:, None] * nodes[:, None] ** 2
@@ -88,9 +71,9 @@ class Frame(eqx.Module):
         """
         F = self.features
         if not free:
-            scale = jnp.exp(q.log_c[:1]).sum(axis=0)
+            scale = jnp.exp(q.log_c[:1].clip(-20, 12)).sum(axis=0)
             b = F.T @ q.alpha
-            bound, gaps = _dual(b, scale * self.spectrum[:, None] - price, softness)
+            bound, gaps = ball_maximum(b, scale * self.spectrum[:, None] - price, softness)
             u = b / (2 * gaps)
             stretch = (self.spectrum[:, None] * (u**2 + softness / gaps)).sum(axis=0) / self.shape.sum()
             return bound, Quadratic(F @ u, jnp.zeros_like(q.beta), jnp.broadcast_to(stretch, q.log_c.shape))
@@ -100,7 +83,7 @@ class Frame(eqx.Module):
         )
         turned = jnp.einsum("jk,bkl->bjl", rows, vectors)
         b = jnp.einsum("bjl,jb->lb", turned[:, : len(F)], q.alpha)
-        bound, gaps = _dual(b, curvature.T - price, softness)
+        bound, gaps = ball_maximum(b, curvature.T - price, softness)
         mean = jnp.einsum("bjl,lb->jb", turned, b / (2 * gaps))
         square = mean**2 + jnp.einsum("bjl,lb->jb", turned**2, softness / gaps)
         return bound, Quadratic(mean[: len(F)], square[: len(F)], square[len(F) :])
@@ -110,17 +93,12 @@ class Frame(eqx.Module):
     ) -> Quadratic:
         """`gain` (m, G, B) is scaled so that the points' ranges add up to 1."""
         m, rounding = len(gain), (nodes[1] - nodes[0]) ** 2 / 4
-        finite = jnp.where(jnp.isfinite(gain), gain, 0.0)
-        size = finite.max(axis=1) - finite.min(axis=1) + 1 / m
+        size = ranges(gain) + 1 / m
         pacing = _FREE if free else _SHAPED
         rates = Quadratic(pacing.alpha * size, pacing.beta * size, jnp.full_like(q.log_c, pacing.log_c))
 
-        def step(
-            number: Array, state: tuple[Quadratic, Quadratic, Quadratic]
-        ) -> tuple[Quadratic, Quadratic, Quadratic]:
-            q, momentum, spread = state
-            progress, c = number / steps, self._c(q)
-            heat = pacing.first_heat * (pacing.last_heat / pacing.first_heat) ** progress / m
+        def gradient(q: Quadratic, progress: Array) -> Quadratic:
+            heat, c = pacing.first_heat * (pacing.last_heat / pacing.first_heat) ** progress / m, self._c(q)
             z, z2, stretch = trees.moments(
                 self.tree, self._tilted(gain, nodes, q) / heat, c / heat, nodes, self._band(nodes)
             )
@@ -130,31 +108,21 @@ class Frame(eqx.Module):
                 excess = jnp.broadcast_to(
                     (self.shape[:, None] * excess).sum(axis=0) / self.shape.sum(), excess.shape
                 )
-            gradient = jax.tree.map(
-                snapped, Quadratic(ball.alpha - z, ball.beta - z2 + rounding * (q.beta > 0), excess)
-            )
-            momentum = jax.tree.map(lambda a, g: _MOMENTUM * a + (1 - _MOMENTUM) * g, momentum, gradient)
-            spread = jax.tree.map(lambda a, g: _MEMORY * a + (1 - _MEMORY) * g**2, spread, gradient)
-            pace = (1 - progress) * jnp.sqrt(1 - _MEMORY ** (number + 1)) / (1 - _MOMENTUM ** (number + 1))
-            moved = jax.tree.map(
-                lambda x, rate, a, s: snapped(x - pace * rate * a / (jnp.sqrt(s) + 1e-5)),
-                q,
-                rates,
-                momentum,
-                spread,
-            )
-            return moved._replace(log_c=moved.log_c.clip(-20, 8)), momentum, spread
+            return Quadratic(ball.alpha - z, ball.beta - z2 + rounding * (q.beta > 0), excess)
 
-        zeros = jax.tree.map(jnp.zeros_like, q)
-        return lax.fori_loop(0, steps, step, (q, zeros, zeros))[0]
+        return adam(gradient, q, rates, steps)
 
-    def start(self, gain: Array, nodes: Array) -> Quadratic:
+    def start(self, gain: Array, nodes: Array, price: Array) -> Quadratic:
         """Each alpha is the gain's slope over the scores that a point is likely to have."""
         likely = jnp.exp(-(nodes**2) / (2 * 0.3**2))
         alpha = jnp.einsum("jgb,g->jb", jnp.where(jnp.isfinite(gain), gain, 0.0), likely * nodes) / (
             likely @ nodes**2
         )
-        return Quadratic(snapped(alpha), jnp.zeros_like(alpha), jnp.full_like(alpha[1:], -2.0))
+        return Quadratic(
+            snapped(alpha),
+            jnp.zeros_like(alpha),
+            jnp.broadcast_to(snapped(jnp.log(0.135 + 0.7 * price)), alpha[1:].shape),
+        )
 
     def bound(self, gain: Array, nodes: Array, price: Array, q: Quadratic, free: bool) -> Array:
         """For gains that are at most the lines through their values (m, G, B) at the evenly spaced `nodes`.

@@ -158,12 +158,15 @@ def test_a_slow_default_takes_fewer_replicates_and_says_so():
     def asked(problem, **settings):
         return request.check(problem, Settings([100, 1000], [0.01, 0.1], [1, 2], **settings))
 
-    for problem in (LARGE, Problem(families.plane(40), LARGE.kernel, LARGE.loss)):
+    def on(points):
+        return Problem(families.plane(points), LARGE.kernel, LARGE.loss)
+
+    for problem in (on(200), on(40)):  # by bracketing, and by branch-and-bound
         fewer = asked(problem)
         assert 20 <= fewer.replicates == asked(problem, shards=4).replicates < 10_000
         assert f"so there are {fewer.replicates:,}" in fewer.notes[-1]
-    assert asked(LARGE, replicates=10_000).replicates == 10_000
-    assert asked(Problem(families.plane(12), LARGE.kernel, LARGE.loss)).replicates == 10_000
+    assert asked(on(200), replicates=10_000).replicates == 10_000
+    assert asked(on(12)).replicates == asked(on(50)).replicates == 10_000
 
 
 def test_the_median_bandwidth_is_weighted_by_the_probabilities():

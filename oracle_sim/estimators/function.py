@@ -16,7 +16,7 @@ from oracle_sim.errors import InputError
 from oracle_sim.estimators.protocol import Estimator, Fitter, Samples
 from oracle_sim.problem import Problem
 from oracle_sim.problem.curves import Curve
-from oracle_sim.problem.given_gram import MAX_ROWS
+from oracle_sim.readers.matrices import MAX_ROWS
 from oracle_sim.solvers.protocol import Grid, Optimum, Solver
 
 

@@ -11,13 +11,8 @@ from oracle_sim.naming import Record
 from oracle_sim.problem import kernels, losses, precise
 from oracle_sim.problem.distribution import Distribution
 from oracle_sim.problem.kernels import Kernel
+from oracle_sim.problem.kernels.protocol import condition
 from oracle_sim.problem.losses import Loss
-
-
-def condition(features: Floats) -> float:
-    """Of a feature matrix, whatever the lengths of its rows."""
-    size = np.linalg.norm(features, axis=1, keepdims=True)
-    return float(np.linalg.cond(features / np.where(size > 0, size, 1))) if features.size else 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from oracle_sim import checks
 from oracle_sim.checks import Floats
 from oracle_sim.errors import InputError
-from oracle_sim.readers.matrices import read_matrix
+from oracle_sim.readers.matrices import MAX_ROWS, read_matrix
 
-MAX_ROWS = 2000
 # What is this small in a matrix of float64, next to the largest, is rounding.
 FULL_DIGITS = 1e-12
 _SINGLE = 4 * float(np.finfo(np.float32).eps)  # a few operations in float32

@@ -16,12 +16,11 @@ from oracle_sim.sampling.protocol import Method
 from oracle_sim.simulation import grid, settings
 from oracle_sim.simulation.settings import MAX_REPLICATES, Settings
 from oracle_sim.solvers import selection
+from oracle_sim.solvers.protocol import LONG_SEARCH
 from oracle_sim.statistics import own
 from oracle_sim.statistics.built_in import PRECISION_KEYS
 from oracle_sim.statistics.kinds import Statistic
 
-# Past this many core-seconds, a solver of exponential cost runs only if it is asked for by name.
-_PATIENCE = 3600
 # A run whose default replicates would be too slow is cut to about this many core-seconds.
 _SHORT_RUN, _FEWEST = 300, 20
 
@@ -116,8 +115,8 @@ def _refuse_conflicts(request: Request) -> None:
         raise InputError(
             f"shard={shard} does not exist with shards={shards}. Give 0 to {shards - 1}, or raise shards."
         )
-    if request.choice.offer.exponential and not request.choice.asked and request.seconds > _PATIENCE:
-        fitting = max(1, int(request.replicates * _PATIENCE / request.seconds))
+    if request.choice.offer.exponential and not request.choice.asked and request.seconds > LONG_SEARCH:
+        fitting = max(1, int(request.replicates * LONG_SEARCH / request.seconds))
         smaller, name = (
             f"replicates={fitting}" if request.method.random else "a smaller n",
             request.choice.name,

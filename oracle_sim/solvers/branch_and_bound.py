@@ -11,8 +11,19 @@ from scipy.spatial.distance import cdist
 from oracle_sim.backend import tuning
 from oracle_sim.backend.lanes import fold
 from oracle_sim.checks import ON_SPHERE, THINNEST_CONE
-from oracle_sim.problem import Problem, condition
-from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights
+from oracle_sim.problem import Problem
+from oracle_sim.problem.kernels.protocol import condition
+from oracle_sim.solvers.protocol import (
+    LONG_SEARCH,
+    Bracket,
+    Declined,
+    Grid,
+    Limits,
+    Offer,
+    Optimum,
+    Solver,
+    Weights,
+)
 from oracle_sim.solvers.relaxation import Geometry
 from oracle_sim.solvers.search import Found, Slivers, Space, Tasks, search
 
@@ -54,7 +65,7 @@ class BranchAndBound(Solver):
             seconds,
             64 * m + m**2,
             exponential=True,
-            patience=3600,
+            patience=LONG_SEARCH,
         )
 
     @classmethod

@@ -15,7 +15,8 @@ from oracle_sim.backend import loops, tuning
 from oracle_sim.backend.lanes import Leaf, fold, greater, keep, lesser
 from oracle_sim.checks import ON_SPHERE, ROUNDING
 from oracle_sim.errors import InputError
-from oracle_sim.problem import Problem, condition
+from oracle_sim.problem import Problem
+from oracle_sim.problem.kernels.protocol import condition
 from oracle_sim.solvers import patterns
 from oracle_sim.solvers.margin_patterns import margin_patterns
 from oracle_sim.solvers.protocol import Bracket, Declined, Grid, Limits, Offer, Optimum, Solver, Weights

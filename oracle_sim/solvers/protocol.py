@@ -22,6 +22,8 @@ from oracle_sim.problem import Problem
 
 Weights = Float[Array, "m 2 B"]
 Grid = Float[Array, " G"]
+# Past this many core-seconds, a solver of exponential cost runs only if it is asked for by name.
+LONG_SEARCH = 3600
 
 
 class Bracket(NamedTuple):

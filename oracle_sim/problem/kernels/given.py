@@ -17,9 +17,10 @@ from oracle_sim.errors import InputError
 from oracle_sim.naming import OWN, Record, function_name
 from oracle_sim.problem import given_gram
 from oracle_sim.problem.distribution import Distribution
-from oracle_sim.problem.given_gram import FULL_DIGITS, MAX_ROWS
+from oracle_sim.problem.given_gram import FULL_DIGITS
 from oracle_sim.problem.kernels.protocol import Kernel
 from oracle_sim.problem.precise import Decimals, decimals
+from oracle_sim.readers.matrices import MAX_ROWS
 
 
 class _Matrix(Kernel):

@@ -19,6 +19,11 @@ def _unit_rows(matrix: Floats) -> Floats:
     return matrix / np.where(size > 0, size, 1)
 
 
+def condition(features: Floats) -> float:
+    """Of a feature matrix, whatever the lengths of its rows."""
+    return float(np.linalg.cond(_unit_rows(features))) if features.size else 1.0
+
+
 def _singular(matrix: Floats) -> tuple[Floats, Floats]:
     """The left and right singular vectors, as columns, that stand clear of rounding."""
     left, values, right = np.linalg.svd(_unit_rows(matrix), full_matrices=False)

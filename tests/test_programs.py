@@ -42,6 +42,20 @@ WORK = {name: (problem, GRID) for name, problem in SOLVERS.items()} | {
     "own parts": (RAMP, GRID | {"estimator": toys.ridge, "statistics": [toys.excess, toys.overfits]}),
 }
 
+SMOOTH = Problem(families.plane(40), kernels.Gaussian(), losses.Ramp())
+FITS = GRID | {"n": 200, "bounds": [], "supremum": False}
+# The files of these parts compare their two forms on the CPU.
+ON_A_CARD = WORK | {
+    "brackets": (SMOOTH, GRID | {"solver": "bracketing", "replicates": 16}),
+    "knapsack": (Problem(families.zipf(12), kernels.Delta(), losses.Sigmoid()), GRID),
+    "refinement": (Problem(PLANE, kernels.Gaussian(), losses.Sigmoid()), GRID | {"replicates": 32}),
+    "convex fits": (SMOOTH, FITS | {"estimator": ["svm", "ridge", "logistic"]}),
+    "cross-validation": (SMOOTH, FITS | {"estimator": "cv_svm", "replicates": 32}),
+    "fits by point": (RAMP, FITS | {"estimator": ["svm", "cv_ridge", "logistic"]}),
+    "resampling": (RAMP, GRID | {"bounds": ["bootstrap", "empirical_rademacher"]}),
+    "pilots": (RAMP, GRID | {"n": 500, "bounds": None}),
+}
+
 
 @pytest.mark.parametrize(("problem", "settings"), WORK.values(), ids=WORK)
 @pytest.mark.slow
@@ -54,7 +68,7 @@ def test_the_two_forms_agree(problem, settings):
 @pytest.mark.gpu
 @pytest.mark.skipif(jax.default_backend() != "gpu", reason="there is no GPU")
 @pytest.mark.parametrize("tuning", ["gpu", "cpu"])
-@pytest.mark.parametrize(("problem", "settings"), WORK.values(), ids=WORK)
+@pytest.mark.parametrize(("problem", "settings"), ON_A_CARD.values(), ids=ON_A_CARD)
 def test_the_gpu_agrees_with_the_cpu(problem, settings, tuning):
     on_gpu = osim.simulate(problem, **settings, device="gpu", tuning=tuning)
     assert_same_in_either_form(on_gpu, osim.simulate(problem, **settings, device="cpu"))

@@ -8,7 +8,7 @@ from oracle_sim.backend.passes import Shape
 
 Span = tuple[int, int]
 _GPU_SPEEDUP = 64  # only sizes the calls
-_MOST_SPANS, _MOST_LANES = 256, 2**22
+_MOST_SPANS, _MOST_LANES = 256, 2**24
 
 
 class Work(NamedTuple):

@@ -48,6 +48,14 @@ def start_on_cpu() -> None:
         _state["held back"] = platforms != "cpu" and bool(platforms or find_spec("jax_plugins"))
 
 
+def host() -> list[jax.Device]:
+    """The CPU, once JAX has started, unless the user's `jax_platforms` left it out."""
+    try:
+        return jax.local_devices(backend="cpu")
+    except RuntimeError:
+        return []
+
+
 def find(device: str) -> list[jax.Device]:
     """JAX's devices for the setting `device`. A user's own `jax_platforms` decides what JAX starts."""
     refuse_forked()

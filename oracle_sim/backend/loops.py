@@ -15,7 +15,7 @@ from oracle_sim.backend.lanes import FEW, Tree, put_row
 State = TypeVar("State")
 Out = TypeVar("Out")
 _UNROLLED = 8  # passes that are written out, so that they can fuse
-_SPREAD = 2**24  # numbers that a GPU expands at once
+_SPREAD = 2**26  # numbers that a GPU expands at once
 
 
 def stretches(counts: np.ndarray, room: int) -> tuple[tuple[int, int], ...]:
@@ -32,10 +32,10 @@ def stretches(counts: np.ndarray, room: int) -> tuple[tuple[int, int], ...]:
     return tuple(x for x, following in pairwise([*found, (0, -1)]) if x[1] != following[1])
 
 
-def up_to(count: Array, most: int, body: Callable[[Array, State], State], state: State) -> State:
+def up_to(count: Array, most: Array | int, body: Callable[[Array, State], State], state: State) -> State:
     """`count` passes, where any more up to `most` would change nothing."""
     if tuning.current().fused:
-        return lax.fori_loop(0, most, body, state, unroll=most <= _UNROLLED)
+        return lax.fori_loop(0, most, body, state, unroll=isinstance(most, int) and most <= _UNROLLED)
     return lax.fori_loop(0, count, body, state)
 
 
@@ -81,14 +81,6 @@ def until_settled(
     return lax.while_loop(lambda x: x[1], lambda x: step(x[0]), (state, jnp.asarray(start)))[0]
 
 
-def each(step: Callable[[State, Array], tuple[State, Out]], state: State, values: Array) -> Out:
-    """The outputs for all `values`. A step may start from the state that any earlier one left, or from the
-    first: the CPU takes them in turn, and the GPU all at once."""
-    if tuning.current().fused:
-        return jax.vmap(lambda value: step(state, value)[1])(values)
-    return lax.scan(step, state, values)[1]
-
-
 def shortcut(applies: Array, short: Callable[[], Out], general: Callable[[], Out]) -> Out:
     """`general` is always right, and `short` is cheaper where it `applies`."""
     return general() if tuning.current().fused else lax.cond(applies, short, general)
@@ -101,6 +93,11 @@ def search(ascending: Array, values: Array, side: str = "left") -> Array:
     )
 
 
+def scratch(shape: tuple[int, ...], dtype: type) -> Array | None:
+    """Room for values that are needed twice. A GPU has none, since it would rather work them out again."""
+    return None if tuning.current().fused else jnp.zeros(shape, dtype)
+
+
 def spread(
     expand: Callable[[State, Tree], tuple[State, Array]],
     finish: Callable[[Array], Array],
@@ -109,8 +106,8 @@ def spread(
 ) -> Array:
     """For each of the `rows`, `finish` of the lanes that it expands into.
 
-    As in `each`, a row may start from any state. The CPU takes the rows in turn, and the GPU puts the lanes
-    of many side by side.
+    A row may start from the state that any earlier one left, or from the first. The CPU takes the rows in
+    turn, and the GPU puts the lanes of many side by side.
     """
     if not tuning.current().fused:
 

@@ -15,6 +15,7 @@ Drawn = TypeVar("Drawn")
 Seen = TypeVar("Seen")
 State = TypeVar("State")
 Arrays = dict[str, Array]
+_MOST_COPIES = 128
 
 
 class Shape(NamedTuple):
@@ -39,6 +40,24 @@ def totals(terms: Tree) -> Tree:
 
     found = {shape: together(shape) for shape in dict.fromkeys(x.shape for x in arrays)}
     return jax.tree.unflatten(structure, [next(found[x.shape]) for x in arrays])
+
+
+def binned(histograms: Float[Array, "rows bins"], bins: Int[Array, "rows B"], weights: Array) -> Array:
+    """With each replicate's weight added to its bin in every row.
+
+    On a GPU, additions to one place wait for each other, so the lanes are shared out over several copies.
+    """
+    (rows, size), lanes = histograms.shape, bins.shape[-1]
+    copies = min(max(lanes // (4 * size), 1), _MOST_COPIES) if tuning.current().fused else 1
+    places = bins + size * jnp.arange(rows, dtype=jnp.int32)[:, None]
+
+    def added(flat: Array, places: Array) -> Array:
+        return flat.at[keep(places)].add(weights, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    if copies == 1:
+        return added(histograms.ravel(), places).reshape(rows, size)
+    places += histograms.size * (jnp.arange(lanes, dtype=jnp.int32) % copies)
+    return histograms + added(jnp.zeros(copies * histograms.size), places).reshape(-1, rows, size).sum(axis=0)
 
 
 def lowest(

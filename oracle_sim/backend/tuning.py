@@ -20,10 +20,11 @@ class Tuning(NamedTuple):
     fused: bool  # whether the compiler is left to fuse all that it can, with static trip counts
     patterns_at_once: int  # of a catalogue
     lanes: int  # the most searches that advance side by side
+    free_lanes: int  # a step of so many takes hardly longer than a step of one
 
 
-CPU = Tuning("cpu", fused=False, patterns_at_once=64, lanes=64)
-GPU = Tuning("gpu", fused=True, patterns_at_once=2048, lanes=2**16)
+CPU = Tuning("cpu", fused=False, patterns_at_once=64, lanes=64, free_lanes=1)
+GPU = Tuning("gpu", fused=True, patterns_at_once=2048, lanes=2**16, free_lanes=2**12)
 TUNINGS = {tuning.name: tuning for tuning in (CPU, GPU)}
 # It is part of the key under which JAX keeps a trace, so neither form is ever taken for the other.
 _current = jax.make_user_context(CPU)

@@ -106,7 +106,7 @@ class _Resamples(Rule):
             return solver.supremum(excess.reshape(-1, 2, excess.shape[-1]) * keep(-1 / n), radii).upper
 
         def one_block(block: Array, largest: Array) -> Array:
-            def draw(scratch: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+            def draw(scratch: Array | None, row: tuple[Array, Array]) -> tuple[Array | None, Array]:
                 return self.resampler.excess(Stream(stream.key, row[0], block), row[1], n, scratch)
 
             found = keep(loops.spread(draw, deviations, self.resampler.scratch(), rows).T)

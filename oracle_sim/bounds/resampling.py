@@ -22,7 +22,7 @@ from jaxtyping import Int
 from oracle_sim.backend import loops, poisson
 from oracle_sim.backend.binomial import binomial
 from oracle_sim.backend.bits import Stream
-from oracle_sim.backend.lanes import fold, keep, put_row
+from oracle_sim.backend.lanes import Leaf, fold, keep, put_row
 from oracle_sim.checks import Floats
 
 _CHUNK = 8  # parts that are drawn at once
@@ -42,7 +42,7 @@ class _Parts(NamedTuple):
 
 
 class _Drawn(NamedTuple):
-    scratch: Int[Array, "chunks chunk attempts"]
+    scratch: Int[Array, "chunks chunk attempts"] | None
     excess: Int[Array, "pairs lanes"]  # over the sample's counts, before the largest pair's draw is added
     left: Int[Array, " lanes"]  # for the largest pair
 
@@ -66,29 +66,46 @@ def _listed(wanted: Array, start: Array | int, size: int) -> tuple[Array, Array]
     return _added(jnp.zeros(size + 1, jnp.int32), place, _range(len(wanted)))[:-1], ends[-1]
 
 
+def _attempts(lanes: int) -> int:
+    """In one round."""
+    return max(int(_ATTEMPTS_A_LANE * lanes / _VECTOR), 2) * _VECTOR
+
+
+def _chunks(pairs: Leaf, n: Leaf, least: Callable[[Leaf, Leaf], Leaf] = min) -> Leaf:
+    """That hold the parts of any sample of n on so many pairs."""
+    return -(-(pairs + least(pairs, n // poisson.STEP)) // _CHUNK)
+
+
 def _by_poisson(law: poisson.Poisson, stream: Stream, parts: _Parts, drawn: _Drawn) -> _Drawn:
-    (room, _, attempts), lanes, chunks = drawn.scratch.shape, len(drawn.left), -(-parts.size // _CHUNK)
+    (pairs, lanes), chunks = drawn.excess.shape, -(-parts.size // _CHUNK)
+    attempts, most = _attempts(lanes), _chunks(jnp.minimum(pairs, parts.n), parts.n, jnp.minimum)
+
+    def counts_of(chunk: Array, turn: Array) -> Array:
+        link = stream.link + 1 + chunk * _CHUNK + _range(_CHUNK)[:, None]
+        return keep(law.draw(stream._replace(link=link).words(turn), _row(parts.mass, chunk)))
 
     def one_round(state: tuple[Array, Array, _Drawn]) -> tuple[Array, Array, _Drawn]:
         first, filled, drawn = state
         turn = first + _range(attempts)
 
-        def attempt(chunk: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            link = stream.link + 1 + chunk * _CHUNK + _range(_CHUNK)[:, None]
-            counts = keep(law.draw(stream._replace(link=link).words(turn), _row(parts.mass, chunk)))
-            return put_row(state[0], chunk, counts), state[1] - fold(counts)
+        def attempt(chunk: Array, state: tuple[Array | None, Array]) -> tuple[Array | None, Array]:
+            (scratch, left), counts = state, counts_of(chunk, turn)
+            return None if scratch is None else put_row(scratch, chunk, counts), left - fold(counts)
 
-        scratch, left = loops.up_to(chunks, room, attempt, (drawn.scratch, jnp.full(attempts, parts.n)))
+        scratch, left = loops.up_to(chunks, most, attempt, (drawn.scratch, jnp.full(attempts, parts.n)))
         accepted = keep(stream.uniform(turn) < law.against_mode(left, parts.largest))
         source, end = keep(_listed(accepted, filled, lanes))
         fresh = keep((filled <= _range(lanes)) & (_range(lanes) < end))
 
         def take(chunk: Array, excess: Array) -> Array:
-            place = (chunk * _CHUNK + _range(_CHUNK)[:, None]) * attempts + source
-            counts = keep(poisson.look_up(scratch.ravel(), place))
+            if scratch is None:
+                counts = counts_of(chunk, first + source)
+            else:
+                place = (chunk * _CHUNK + _range(_CHUNK)[:, None]) * attempts + source
+                counts = keep(poisson.look_up(scratch.ravel(), place))
             return _added(excess, _row(parts.pair, chunk), keep(jnp.where(fresh, counts, 0)))
 
-        excess = loops.up_to(chunks, room, take, drawn.excess)
+        excess = loops.up_to(chunks, most, take, drawn.excess)
         left = jnp.where(fresh, poisson.look_up(left, source), drawn.left)
         return first + attempts, end, _Drawn(scratch, excess, left)
 
@@ -120,17 +137,14 @@ class Resampler(eqx.Module):
     pairs: int = eqx.field(static=True)
     lanes: int = eqx.field(static=True)  # resamples in a block
 
-    def _chunks(self, pairs: int) -> int:
-        """That hold the parts of so many pairs."""
-        return math.ceil((pairs + min(pairs, _most_tabulated(self.pairs) // poisson.STEP)) / _CHUNK)
-
-    def scratch(self) -> Int[Array, "chunks chunk attempts"]:
+    def scratch(self) -> Int[Array, "chunks chunk attempts"] | None:
         """Room for a round of attempts. It is handed on, since clearing it would cost more than the draws."""
-        attempts = max(int(_ATTEMPTS_A_LANE * self.lanes / _VECTOR), 2) * _VECTOR
-        return jnp.zeros((self._chunks(min(self.pairs, _MOST_SEEN)), _CHUNK, attempts), jnp.int32)
+        chunks = _chunks(min(self.pairs, _MOST_SEEN), _most_tabulated(self.pairs))
+        return loops.scratch((chunks, _CHUNK, _attempts(self.lanes)), jnp.int32)
 
     def _cut(self, counts: Array, top: Array, n: Array) -> _Parts:
-        others, room = jnp.where(_range(self.pairs) == top, 0, counts), self._chunks(self.pairs) * _CHUNK
+        others = jnp.where(_range(self.pairs) == top, 0, counts)
+        room = _chunks(self.pairs, _most_tabulated(self.pairs)) * _CHUNK
         low = jnp.where(n <= _most_tabulated(self.pairs), others % poisson.STEP, others)
         both = keep(jnp.concatenate([low, others - low]))
         place, size = _listed(both > 0, 0, room)
@@ -138,14 +152,14 @@ class Resampler(eqx.Module):
         return keep(_Parts(mass.reshape(-1, _CHUNK), pair.reshape(-1, _CHUNK), size, counts[top], n))
 
     def excess(
-        self, stream: Stream, counts: Int[Array, " pairs"], n: Array, scratch: Array
-    ) -> tuple[Array, Int[Array, "pairs lanes"]]:
+        self, stream: Stream, counts: Int[Array, " pairs"], n: Array, scratch: Array | None
+    ) -> tuple[Array | None, Int[Array, "pairs lanes"]]:
         """The scratch, and the counts of block `stream.link` of one replicate's resamples, less `counts`."""
         top, n = jnp.argmax(counts), n.astype(jnp.int32)
         parts = self._cut(counts, top, n)
         stream = stream._replace(link=stream.link * (parts.mass.size + 1))
 
-        def by(method: Callable[[Stream, _Parts, _Drawn], _Drawn], scratch: Array) -> _Drawn:
+        def by(method: Callable[[Stream, _Parts, _Drawn], _Drawn], scratch: Array | None) -> _Drawn:
             start = jnp.broadcast_to(-counts[:, None], (self.pairs, self.lanes))
             return method(stream, parts, _Drawn(scratch, start, jnp.full(self.lanes, n)))
 

@@ -54,7 +54,7 @@ class MonteCarlo(Method):
     intervals, seconds_per_point = Independent, 7e-9
 
     def sampler(self, problem: Problem, n: int, seed: int, target: Target) -> Sampler:
-        return multinomial(problem.distribution.probabilities, n, seed)
+        return multinomial(problem.distribution.probabilities, n, seed, target.like_n)
 
     def describe(self, replicates: str, seed: int) -> str:
         return f"{replicates} Monte Carlo replicates per cell, seed {seed}"

@@ -121,28 +121,29 @@ def _lay_out(n: int, p: Floats, used: Floats) -> tuple[np.ndarray, alias.Ints, i
     return digits, depth, end
 
 
-def _tabulate(n: int, p: Floats, used: Floats) -> Tables | None:
+def _tabulate(n: int, p: Floats, used: Floats, like_n: int) -> Tables | None:
     digits, depth, size = _lay_out(n, p, used)
     if size > _TABLE_LENGTHS[-1]:
         return None
     link, turn = np.nonzero(np.arange(_MOST_DIGITS) < depth[:, None])
     owner = np.repeat(np.arange(len(link)), Digit(*digits[link, turn].T).last + 1)
     row = np.arange(len(owner)) - np.searchsorted(owner, owner)
-    digit, p = Digit(*digits[link, turn][owner].T), p[link[owner]]
+    digit, chance = Digit(*digits[link, turn][owner].T), p[link[owner]]
     trials = digit.least + (row << digit.step_bits)
-    start = np.maximum((trials * p).astype(np.int64) - digit.below, 0)
+    start = np.maximum((trials * chance).astype(np.int64) - digit.below, 0)
     entries = np.zeros(min(length for length in _TABLE_LENGTHS if length >= size), np.uint64)
-    alias.fill(entries, digit.offset + (row << digit.width_bits), 1 << digit.width_bits, trials, p, start)
-    digits, depth = (
-        np.pad(digits, [(0, 1), (0, 0), (0, 0)]),
-        np.append(depth, 0),
-    )  # the last link draws nothing
-    return Tables(entries, digits, depth, loops.stretches(depth, _MOST_DIGITS))
+    alias.fill(
+        entries, digit.offset + (row << digit.width_bits), 1 << digit.width_bits, trials, chance, start
+    )
+    passes = np.maximum(depth, _lay_out(like_n, p, used)[1]) if like_n > n else depth
+    # The last link draws nothing.
+    stretches = loops.stretches(np.append(passes, 0), _MOST_DIGITS)
+    return Tables(entries, np.pad(digits, [(0, 1), (0, 0), (0, 0)]), np.append(depth, 0), stretches)
 
 
-def multinomial(probabilities: Floats, n: int, seed: int) -> Multinomial:
+def multinomial(probabilities: Floats, n: int, seed: int, like_n: int = 0) -> Multinomial:
     pair = np.argsort(probabilities.ravel(), kind="stable")
     mass = probabilities.ravel()[pair]
     p = (mass / np.cumsum(mass[::-1])[::-1])[:-1]
-    tables = _tabulate(n, p, used=np.append(0, np.cumsum(mass[:-2])))
+    tables = _tabulate(n, p, np.append(0, np.cumsum(mass[:-2])), like_n)
     return Multinomial(bits.root_key(seed, n), np.int32(n), pair, np.append(p, 1.0), tables)

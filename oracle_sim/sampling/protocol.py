@@ -32,9 +32,9 @@ class Target(NamedTuple):
 
     S: float
     epsilons: Floats  # ascending, and each under the largest deviation
-    extreme: Callable[
-        [Floats], Floats
-    ]  # from weights (B, m, 2) to the ball's loss vectors that maximize them
+    # From weights (B, m, 2) to the ball's loss vectors that maximize them.
+    extreme: Callable[[Floats], Floats]
+    like_n: int  # the sample size whose compiled program it should share
 
 
 class Method(Named, ABC):

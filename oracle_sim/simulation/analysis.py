@@ -175,7 +175,7 @@ def analyze(
     own = None if comparator is None else _own_comparator(problem, comparator)
     epsilon = None if epsilon is None else checks.within("epsilon", epsilon, 0, 1e30)
     S = float(theorem.deviation_radius(lam, R))
-    fitter, engine = fitted_by.prepare(problem), Engine(device, tuning)
+    fitter, engine = fitted_by.prepare(problem), Engine(device, tuning, brief=True)
     prepared = Preparation(
         problem,
         choice.solver,

@@ -13,7 +13,7 @@ from oracle_sim.naming import Record
 from oracle_sim.results.plan import Address, Block, Cell, Part, Plan
 from oracle_sim.results.result import Result
 from oracle_sim.results.tables import collect
-from oracle_sim.simulation import padding, program
+from oracle_sim.simulation import padding, program, timing
 from oracle_sim.simulation.padding import Rows
 from oracle_sim.simulation.planning import Planner
 from oracle_sim.simulation.preparation import Preparation
@@ -33,7 +33,9 @@ _SHORT = 1.0  # core-seconds, padding included, up to which a run would rather s
 
 class Execution:
     def __init__(self, request: Request) -> None:
-        self.request, self.engine = request, Engine(request.device, request.tuning)
+        self.request, self.engine = request, Engine(request.device, request.tuning, timing.is_brief(request))
+        # Oracles and pilots are a few optimizations at a time, which would leave a card idle.
+        helper = self.engine if self.engine.platform == "cpu" else Engine(brief=True)
         limits = Limits(
             max(
                 estimators.reach(request.estimators.values()),
@@ -42,7 +44,7 @@ class Execution:
             request.node_budget,
             request.effort,
         )
-        self.prepared = Preparation(request.problem, request.choice.solver, limits, self.engine, request.seed)
+        self.prepared = Preparation(request.problem, request.choice.solver, limits, helper, request.seed)
         self.planner = Planner(request, self.prepared)
         self.static = Static(
             request.method.powers,
@@ -90,7 +92,7 @@ class Execution:
         """One part's tables are held at a time."""
         if part.address not in self._arguments:
             request, prepared = self.request, self.prepared.up_to(part.S.max())
-            sampler = prepared.sampler(request.method, part)
+            sampler = prepared.sampler(request.method, part, self.engine, max(request.grid.cells))
             cells, shape = prepared.cells(part), self._padding(part)
             self._arguments = {
                 part.address: program.Arguments(

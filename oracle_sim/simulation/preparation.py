@@ -85,12 +85,13 @@ class Preparation:
             key=bits.root_key(self.seed, part.n),
         )
 
-    def sampler(self, method: Method, part: Part) -> Sampler:
+    def sampler(self, method: Method, part: Part, engine: Engine, largest_n: int) -> Sampler:
+        """For `engine` to draw from, in a run that goes up to `largest_n`."""
         S = part.S[0]
 
         def extreme(weights: Floats) -> Floats:
             return np.dstack(self.minimize_each(-weights, 0, S).losses)
 
-        target = Target(S, part.aims, extreme)
-        with self.engine.scope():  # its tables are laid out for the form that will read them
+        target = Target(S, part.aims, extreme, largest_n if engine.tuning.fused else part.n)
+        with engine.scope():  # its tables are laid out for the form that will read them
             return method.sampler(self.problem, part.n, self.seed, target)

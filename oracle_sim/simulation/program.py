@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jax.nn import logsumexp
 from numpy.typing import ArrayLike
 
 from oracle_sim.backend.lanes import keep
-from oracle_sim.backend.passes import Arrays, Shape, lowest, over_spans, totals
+from oracle_sim.backend.passes import Arrays, Shape, binned, lowest, over_spans, totals
 from oracle_sim.bounds.protocol import Rule
 from oracle_sim.estimators import Fitter
 from oracle_sim.sampling.protocol import Draws, Sampler
@@ -105,12 +106,8 @@ def _add(powers: int, state: Arrays, observed: _Observed, index: Array, live: Ar
         added = jnp.stack([logsumexp((k + 1) * logs, axis=-1) for k in range(powers)])
         state[f"log/{name}"] = jnp.logaddexp(state[f"log/{name}"], added)
     for name, x in observed.bins.items():
-        histogram = state[f"sum/{name}"]
-        flat, size = histogram.ravel(), histogram.shape[-1]
-        for power, w in enumerate(weights):
-            place = keep(x + size * (power * len(x) + jnp.arange(len(x), dtype=jnp.int32)[:, None]))
-            flat = flat.at[place].add(w, mode="promise_in_bounds", wrap_negative_indices=False)
-        state[f"sum/{name}"] = flat.reshape(histogram.shape)
+        key = f"sum/{name}"
+        state[key] = jnp.stack([binned(*each) for each in zip(state[key], repeat(x), weights)])
     for name, x in observed.leasts.items():
         state[f"least/{name}"], state[f"where/{name}"] = lowest(
             state[f"least/{name}"], state[f"where/{name}"], jnp.where(live, x, jnp.inf), index

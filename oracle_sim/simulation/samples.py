@@ -10,6 +10,7 @@ from jaxtyping import Int
 from numpy.typing import NDArray
 
 from oracle_sim import checks
+from oracle_sim.backend import tuning
 from oracle_sim.backend.engine import Engine
 from oracle_sim.backend.lanes import keep, put_row
 from oracle_sim.problem.distribution import Distribution
@@ -22,6 +23,8 @@ _COUNTS_IN_A_CALL = 2**20  # enough to hide the cost of a call, and few enough t
 
 def _shape(pairs: int) -> tuple[int, int]:
     """Of one call: its batches, and the replicates in each."""
+    if tuning.current().fused:
+        return 1, max(16 * _COUNTS_IN_A_CALL // pairs, 1)
     batch = 4096 if pairs <= 512 else 64
     return max(_COUNTS_IN_A_CALL // (pairs * batch), 1), batch
 
@@ -53,9 +56,10 @@ def sample(
     fits_in_memory(replicates, 2 * m)
     start = checks.whole("start", start, 0, 2**62)
     n, seed = settings.sample_size(n), settings.seed(seed)
-    with (engine := Engine(device)).scope():
+    with (engine := Engine(device, brief=True)).scope():
         sampler = engine.put(multinomial(distribution.probabilities, n, seed))
-    counts, step = np.empty((replicates, 2 * m), np.int64), math.prod(_shape(2 * m))
+        step = math.prod(_shape(2 * m))
+    counts = np.empty((replicates, 2 * m), np.int64)
 
     def fill(at: int) -> None:
         own = counts[at : at + step]

@@ -4,12 +4,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from oracle_sim import files
-from oracle_sim.backend import compiling
+from oracle_sim.backend import compiling, devices
 from oracle_sim.simulation.request import Request
 from oracle_sim.theorem import Computed
 
 _STARTING, _FIGURES = 1.5, 2.5
 _COMPILING, _COMPILING_AN_ESTIMATOR = 2.0, 2.5  # besides the solver
+_COMPILING_FOR_A_CARD = 10.0  # more than for the CPU
+
+
+def _on_cores(request: Request) -> float:
+    return request.seconds / len(devices.cores()) ** 0.8
+
+
+def is_brief(request: Request) -> bool:
+    """Whether the CPU would finish before a card had compiled. Under a precision nobody knows."""
+    return not request.precision and _on_cores(request) < _COMPILING_FOR_A_CARD
 
 
 def _marker(request: Request) -> Path:

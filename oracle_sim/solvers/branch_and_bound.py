@@ -3,6 +3,7 @@
 import math
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -141,10 +142,14 @@ class BranchAndBound(Solver):
             searched, value, theta = self.scout.explore(features, searched, lam, radius, both_signs)
             start = _by_task(jnp.concatenate([value[:, None], theta], axis=1))
         lams, radii, signs = (jnp.repeat(values, batch) for values in (lam, radius, both_signs))
-        tasks = Tasks(_by_task(searched), lams, radii, signs, start)
-        width = max(1, min(tuning.current().lanes, groups * batch // 8))  # so that few lanes idle at the end
-        found = search(self.space, self._witness, tasks, width)
-        lower, upper, theta, nodes = (x.reshape(*x.shape[:-1], groups, batch) for x in found)
+        # Few lanes idle at the end if each has several tasks, and the largest balls, which are last, go
+        # first.
+        tasks = jax.tree.map(lambda x: x[::-1], Tasks(_by_task(searched), lams, radii, signs, start))
+        form, count = tuning.current(), groups * batch
+        found = search(
+            self.space, self._witness, tasks, min(max(count // 8, form.free_lanes), form.lanes, count)
+        )
+        lower, upper, theta, nodes = (x[..., ::-1].reshape(*x.shape[:-1], groups, batch) for x in found)
 
         minus, plus = self._losses(jnp.zeros(()))
         at_zero = fold(weights[:, :, 0] * minus + weights[:, :, 1] * plus, axis=1)

@@ -12,7 +12,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from scipy.special import gammaln, logsumexp
 
 from oracle_sim.backend import loops
@@ -183,14 +183,14 @@ class BestPoints(_Separable):
 
     def _best_gains(self, gains: Array, capacities: Array) -> Array:
         def above(pivot: Array | float) -> Array:
-            return jnp.stack([fold(jnp.where(gains > pivot, x, 0.0)) for x in (1.0, gains)])
+            return jnp.stack(sums(lambda x: [jnp.where(x > pivot, y, 0.0) for y in (1.0, x)], gains))
 
         def mean_between(many: Array, few: Array) -> Array:
             return keep((many[1] - few[1]) / greater(many[0] - few[0], 1.0))
 
         positive = above(0.0)
 
-        def largest(_: None, k: Array) -> tuple[None, Array]:
+        def largest(k: Array) -> Array:
             """Quickselect, with the mean as pivot. `many` and `few` count and sum the gains above two
             pivots that straddle the k-th largest."""
 
@@ -206,9 +206,9 @@ class BestPoints(_Separable):
 
             start = positive, jnp.zeros_like(positive)
             many, few = loops.until_settled(split, start, self.m, (k > 0) & (k < self.m))
-            return None, few[1] + (lesser(k, many[0]) - few[0]) * mean_between(many, few)
+            return few[1] + (lesser(k, many[0]) - few[0]) * mean_between(many, few)
 
-        return loops.each(largest, None, jnp.floor(capacities * (1 + ON_SPHERE)))
+        return lax.map(largest, jnp.floor(capacities * (1 + ON_SPHERE)))
 
     def log_patterns(self, radius: float) -> float:
         k = np.arange(int(min(self.m, radius**2 / self.cost * (1 + ON_SPHERE))) + 1)

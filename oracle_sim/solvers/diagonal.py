@@ -162,12 +162,12 @@ def _lower_level(gains: Array, capacity: Array, start: _Level) -> _Level:
 
     def once(state: _Level) -> tuple[_Level, Array]:
         before, full, rest = state
-        level2 = keep(lesser(rest / (capacity - full), before))
+        level2 = lesser(rest / (capacity - full), before)
         level2 = keep(jnp.where(capacity >= len(gains), 0.0, jnp.where(capacity > full, level2, before)))
         now, rest = sums(
             lambda x: [jnp.where(x**2 > level2, 1.0, 0.0), jnp.where(x**2 <= level2, x**2, 0.0)], gains
         )
-        return (level2, now, rest), fold(now - full) > 0
+        return (level2, now, rest), (now > full).any()
 
     return loops.until_settled(once, start, len(gains))
 

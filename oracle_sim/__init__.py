@@ -1,12 +1,14 @@
 """Batch Monte Carlo for the oracle inequality of regularized kernel classifiers."""
 
 import gc
+from importlib import import_module
+from types import ModuleType
 
-# Importing JAX, pandas and matplotlib makes no garbage, and looking for it would take a sixth of the time.
+# Importing JAX and pandas makes no garbage, and looking for it would take a sixth of the time.
 _collecting = gc.isenabled()
 gc.disable()
 try:
-    from oracle_sim import bounds, estimators, plotting, report, solvers, statistics
+    from oracle_sim import bounds, estimators, report, solvers, statistics
     from oracle_sim.api import join, load, simulate
     from oracle_sim.errors import TheoremViolated
     from oracle_sim.problem import Problem, families, kernels, losses
@@ -49,3 +51,10 @@ __all__ = [
     "solvers",
     "statistics",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Only a program that draws waits for matplotlib."""
+    if name != "plotting":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f"{__name__}.{name}")

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 
 from bench.cores import confined
 
-# Each section runs in a process of its own: its function, and the cores that both sides are confined to.
+# Each section runs in a process of its own: its function, and the most cores that both sides are confined to.
 SECTIONS = {
     "sampler": ("sampling.sampler", 1),
     "whole_job": ("jobs.whole_job", 1),
@@ -23,7 +23,7 @@ SECTIONS = {
     "bounds": ("bounds.rows", 1),
     "tails": ("tails.rows", 2),
     "scaling": ("scaling.scaling", 1),
-    "gpu": ("jobs.gpu", 4),
+    "gpu": ("card.rows", 1024),
 }
 
 

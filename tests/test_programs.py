@@ -13,10 +13,13 @@ from support import OVERRIDES, RAMP, assert_same, assert_same_in_either_form, ru
 
 import oracle_sim as osim
 from oracle_sim import Problem, families, kernels, losses
-from oracle_sim.backend import batches, engine, lanes
+from oracle_sim.backend import batches, engine, lanes, passes
 from oracle_sim.backend.engine import Engine
 from oracle_sim.results.plan import Plan
 from oracle_sim.sampling.rare_event import RareEvent
+from oracle_sim.simulation import request
+from oracle_sim.simulation.execution import Execution
+from oracle_sim.simulation.settings import Settings
 
 PLANE = families.plane(4)
 SOLVERS = {
@@ -66,12 +69,40 @@ def test_the_two_forms_agree(problem, settings):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(jax.default_backend() != "gpu", reason="there is no GPU")
 @pytest.mark.parametrize("tuning", ["gpu", "cpu"])
 @pytest.mark.parametrize(("problem", "settings"), ON_A_CARD.values(), ids=ON_A_CARD)
 def test_the_gpu_agrees_with_the_cpu(problem, settings, tuning):
     on_gpu = osim.simulate(problem, **settings, device="gpu", tuning=tuning)
     assert_same_in_either_form(on_gpu, osim.simulate(problem, **settings, device="cpu"))
+
+
+@pytest.mark.gpu
+def test_only_long_work_goes_to_the_card_unasked():
+    def platform(**settings):
+        asked = request.check(RAMP, Settings(**GRID | settings))
+        return Execution(asked).engine.platform
+
+    chosen = [platform(**x) for x in ({}, {"device": "gpu"}, {"replicates": 10**11}, {"precision": 1e-6})]
+    assert chosen == ["cpu", "gpu", "gpu", "gpu"]
+
+
+@pytest.mark.gpu
+def test_a_card_draws_the_samples_of_the_cpu():
+    assert np.array_equal(*(osim.sample(PLANE, 5000, 3_000_000, device=x) for x in ("gpu", "cpu")))
+
+
+@pytest.mark.parametrize("form", ["cpu", "gpu"])
+def test_copies_of_a_histogram_add_up(form):
+    rng = np.random.default_rng(0)
+    bins, weights = rng.integers(7, size=(3, 500), dtype=np.int32), rng.random(500)
+    found = Engine("cpu", form).call(passes.binned, np.ones((3, 7)), bins, weights)
+    np.testing.assert_allclose(found, [1 + np.bincount(row, weights) for row in bins], 1e-13)
+
+
+def test_the_gpus_form_is_compiled_once_for_all_n(launches):
+    osim.simulate(RAMP, **GRID | {"n": [20, 3000, 10**5]}, tuning="gpu")
+    assert len(launches) == 3
+    assert len({id(x.compiled) for x in launches}) == 1
 
 
 def test_the_gpus_form_names_the_replicate_of_an_extreme():

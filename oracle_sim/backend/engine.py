@@ -26,7 +26,7 @@ Sums = dict[str, np.ndarray]
 SpanProgram = Callable[[Any, jax.Array, Shape, Any], Arrays]
 _FEWEST = 8  # replicates in a batch, unless memory does run out
 _CPU_MEMORY = 2**30  # for each core
-_CARD_MEMORY = 2**33  # for each call. More would be no faster.
+_ENOUGH = 2**33  # bytes in a call. More would be no faster.
 
 
 @jax.tree_util.register_static
@@ -82,7 +82,7 @@ class Engine:
         self.threads = -(-self.cores // len(self.devices)) if self.platform == "cpu" else 2
         # Bytes for one call on one device.
         limit = (self.devices[0].memory_stats() or {}).get("bytes_limit")
-        self.memory = min(0.8 * limit / self.threads, _CARD_MEMORY) if limit else _CPU_MEMORY
+        self.memory = 0.8 * limit / self.threads if limit else _CPU_MEMORY
 
     def __str__(self) -> str:
         if self.platform == "cpu":
@@ -107,7 +107,7 @@ class Engine:
         self, program: SpanProgram, arguments: object, static: Hashable, work: Work, most: float
     ) -> "_Fitted":
         """The program, compiled for the largest shape that its own analysis says will fit."""
-        most, count = max(1, int(min(self.memory / work.bytes, most))), len(self.devices)
+        most, count = max(1, int(min(min(self.memory, _ENOUGH) / work.bytes, most))), len(self.devices)
         while True:
             if self.tuning.fused:
                 shape, length = batches.packed(work, most, count, self.platform != "cpu")

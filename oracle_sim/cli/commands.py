@@ -1,6 +1,7 @@
 """The commands: oracle-sim, oracle-report and oracle-explain."""
 
 import argparse
+import gc
 import re
 import sys
 import traceback
@@ -81,6 +82,7 @@ def simulate_task(values: Record) -> None:
 
 
 def _main(name: str, task: Callable[[DictConfig], None]) -> None:
+    gc.freeze()  # what the imports made is never garbage
     with exits.plain():
         sys.argv[1:] = overrides.checked(sys.argv[1:])
         launchers.register()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from oracle_sim import files, plotting
+from oracle_sim import files
 from oracle_sim.report import latex, page, tables
 from oracle_sim.results.result import Result
 
@@ -39,6 +39,8 @@ def write_outputs(
     written = write_tables(result, folder)
     if not figures:
         return written
+    from oracle_sim import plotting  # late, since matplotlib is slow to import
+
     images, sentences, texts = [], [], tables.applicable(result, epsilon)
     for plot in (x for x in plotting.figures(result) if not x.needs(result)):
         paths = [folder / "figures" / f"{plot.name}.{kind}" for kind in ("png", "pdf")]

@@ -1,4 +1,4 @@
-"""Whole calls of `simulate` beside NumPy and SCIP, on one core and on two, and on a GPU."""
+"""Whole calls of `simulate` beside NumPy and SCIP, on one core and on two."""
 
 import importlib.util
 import os
@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 
 import oracle_sim as osim
@@ -21,7 +20,7 @@ from oracle_sim import families, kernels, losses
 GRID = {"n": numpy_job.N, "lam": numpy_job.LAM, "R": numpy_job.R, "bounds": []}
 
 
-def _numpy_twin(problem: osim.Problem, ours: osim.Result) -> Callable[[int], np.ndarray]:
+def numpy_twin(problem: osim.Problem, ours: osim.Result) -> Callable[[int], np.ndarray]:
     """The NumPy job at its fastest batch, once its mean slacks have matched ours."""
     oracle, slack, error = (
         ours.summary[x].to_numpy().reshape(6, 4) for x in ("oracle", "slack_mean", "slack_mcse")
@@ -39,7 +38,7 @@ def _numpy_twin(problem: osim.Problem, ours: osim.Result) -> Callable[[int], np.
 def whole_job() -> Iterator[Row]:
     for m, replicates in ((3, 2**22), (16, 2**21), (100, 2**19)):
         ours = partial(osim.simulate, ramp(m), **GRID, replicates=replicates, device="cpu")
-        numpy = partial(_numpy_twin(ramp(m), ours()), replicates // 8)
+        numpy = partial(numpy_twin(ramp(m), ours()), replicates // 8)
         own, theirs = np.array(race(ours, numpy)) * [1, 8] * 1e9 / replicates
         details = f"{own:,.0f} ns a replicate against {theirs:,.0f}"
         yield speedup(f"`simulate`, delta kernel, 24 cells, m = {m}", theirs / own, 10, "NumPy", details)
@@ -103,25 +102,3 @@ def two_cores() -> Iterator[Row]:
             )
             details = f"{one / two:.2f}× one core; two separate processes reach {2 * one / apart:.2f}×"
             yield Row(work, target, f"{apart / 2 / two:.0%}", apart / 2 / two >= 0.95, details)
-
-
-def gpu() -> Iterator[Row]:
-    first = Row(
-        "GPU, third worked example, one cell",
-        "1e9 replicates/s on an H100",
-        "not run",
-        None,
-        "there is no GPU",
-    )
-    second = first._replace(work="GPU, delta kernel, 24 cells, m = 100", target="200× one NumPy core")
-    if jax.default_backend() != "gpu":
-        yield from (first, second)
-        return
-    cell, card = partial(osim.simulate, ramp(3), 1000, 0.02, 3**0.5), jax.devices()[0].device_kind
-    slacks = [cell(replicates=2**20, device=x).summary.slack_mean[0] for x in ("gpu", "cpu")]
-    agree("the mean slack", np.ptp(slacks), 1e-11)
-    rate = 2**32 / race(partial(cell, replicates=2**32, device="gpu"), rounds=3)[0]
-    yield first._replace(measured=f"{rate:.2e}/s", met=rate >= 1e9, details=card)
-    ours = partial(osim.simulate, ramp(100), **GRID, replicates=2**26, device="gpu")
-    own, theirs = race(ours, partial(_numpy_twin(ramp(100), ours()), 2**16), rounds=3)
-    yield speedup(second.work, 2**10 * theirs / own, 200, "one NumPy core", card)

@@ -55,12 +55,9 @@ def main() -> None:
         "--gpu-form-only", action="store_true", help="skip the comparisons with the CPU's form"
     )
     arguments = parser.parse_args()
-    logging.getLogger("jax._src.xla_bridge").setLevel(
-        logging.CRITICAL
-    )  # it would report that there is no card
-    jax.config.update(
-        "jax_enable_compilation_cache", False
-    )  # a program for an absent card cannot be read back
+    # JAX would report that there is no card, and could not read back a program for an absent one.
+    logging.getLogger("jax._src.xla_bridge").setLevel(logging.CRITICAL)
+    jax.config.update("jax_enable_compilation_cache", False)
     arguments.out.mkdir(parents=True, exist_ok=True)
     rows = {name: PROGRAMS[name].replicates for name in arguments.only}
     (arguments.out / "rows.json").write_text(json.dumps(rows, indent=1), encoding="utf-8")

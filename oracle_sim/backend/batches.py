@@ -7,7 +7,7 @@ from typing import NamedTuple
 from oracle_sim.backend.passes import Shape
 
 Span = tuple[int, int]
-_GPU_SPEEDUP = 64  # only sizes the calls
+GPU_SPEEDUP = 128  # over one core, roughly
 _MOST_SPANS, _MOST_LANES = 256, 2**24
 
 
@@ -63,7 +63,7 @@ def tiled(work: Work, most: int, workers: int) -> tuple[Shape, int]:
 
 def packed(work: Work, most: int, devices: int, on_gpu: bool) -> tuple[Shape, int]:
     """For a GPU: several spans side by side in at most `most` lanes, of which under a fifth are padding."""
-    quick = (2 * _GPU_SPEEDUP if on_gpu else 0.2) / work.seconds  # a signal waits for the call
+    quick = (GPU_SPEEDUP if on_gpu else 0.2) / work.seconds  # a signal waits for the call
     lanes = max(
         1, int(min(most, work.batch_size or min(max(quick, 8), _MOST_LANES), -(-work.size // devices)))
     )

@@ -1,8 +1,7 @@
 """Compiled programs, kept in memory and on disk. The user's JAX settings play no part.
 
 A program is filed under the text that it lowers to. If it is made of our own parts alone, a signpost leads
-there from their classes and static data, the shapes and our source, so a later process does not even trace
-it.
+there from their classes and static data, the shapes and our source, so a later process does not trace it.
 """
 
 import hashlib

@@ -137,10 +137,8 @@ class Engine:
         spans = ((at, min(at + length, stop)) for start, stop in gaps for at in range(start, stop, length))
         pending: deque[Future[list[tuple[Span, Sums]]]] = deque()
         # Calls run ahead while the host merges and saves. A GPU's are short, so more of them must.
-        ahead, pool = (
-            max(3 * self.threads, 64 // at_once * (self.platform != "cpu")),
-            ThreadPoolExecutor(self.threads),
-        )
+        ahead = max(3 * self.threads, 64 // at_once * (self.platform != "cpu"))
+        pool = ThreadPoolExecutor(self.threads)
         try:
             while group := list(islice(spans, at_once)):
                 pending.append(pool.submit(run, group))

@@ -1,5 +1,4 @@
-"""The JAX settings that our programs need, switched on around each call so that the user's stay as
-they are."""
+"""The JAX settings that our programs need. They hold around each call, so the user's stay as they are."""
 
 import multiprocessing
 import os
@@ -15,8 +14,7 @@ from oracle_sim.errors import InputError
 
 
 def _lost_threads() -> bool:
-    """For a worker that imports us only after the fork: XLA's threads have names, and none of them
-    is left."""
+    """For a worker that imports us after the fork: XLA's threads have names, and none of them is left."""
     if not (multiprocessing.parent_process() and backends_are_initialized()):
         return False
     return len({path.read_text() for path in Path("/proc/self/task").glob("*/comm")}) == 1
@@ -35,8 +33,8 @@ def refuse_forked() -> None:
     if _state["forked"]:
         raise InputError(
             "this process was forked after JAX had started, so its computations would hang. Start the "
-            "workers "
-            'with multiprocessing.get_context("spawn"), or give one call the whole grid: it uses every core.'
+            'workers with multiprocessing.get_context("spawn"), or give one call the whole grid: it uses '
+            "every core."
         )
 
 

@@ -16,8 +16,7 @@ from oracle_sim.errors import InputError
 
 @dataclass(frozen=True)
 class Traced:
-    """Equal if the programs are, so jit compiles again when a function or a value that it reads has
-    changed."""
+    """Equal if the programs are, so a change in a function or in a value that it reads compiles again."""
 
     function: Callable[..., Any] = field(compare=False, repr=False)
     fingerprint: str

@@ -1,7 +1,7 @@
 """Which form of the programs is being traced.
 
-The mathematics is written once. The two forms differ only in the primitives of `lanes`, `loops` and `passes`,
-and in the sizes here. Either runs on either device.
+The mathematics is written once. The two forms differ in the primitives of `lanes`, `loops` and `passes`, and
+in their sizes. Either runs on either device.
 
 - A CPU core works through small tiles that stay in its cache. A barrier there is free, and so is a branch.
 - On a GPU a barrier is a round trip through memory, a step a launch, and a branch a wait for the host.

@@ -33,9 +33,8 @@ def _announce(execution: Execution, figures: bool, out: Console) -> None:
         else f"{'up to ' * bool(request.precision)}{request.replicates:,} replicates each"
     )
     shard = f", shard {request.shard} of {request.shards}" * (request.shards > 1)
-    seconds = timing.seconds(request, execution.engine.cores, figures)
+    seconds = timing.seconds(request, execution.engine, figures)
     cost = f"roughly {_duration(seconds)}" + " for the first 1,024 replicates" * bool(request.precision)
-    cost += " on the CPU's cores" * (execution.engine.platform != "cpu")
     out.print(f"Distribution  {problem.distribution}")
     if problem.distribution.features:
         out.print(f"Features      {', '.join(problem.distribution.features)}")
@@ -59,7 +58,7 @@ def _compute(execution: Execution, plan: Plan, config: Record, out: Console) -> 
 
         result = execution.run(plan, config, advance)
     if done > found:
-        timing.mark_compiled(execution.request)
+        timing.mark_compiled(execution.request, execution.engine)
     if found:
         out.print(f"Resumed       {found:,} replicates were stored, and {done - found:,} were computed")
     if execution.reader.damaged:

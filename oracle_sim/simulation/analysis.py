@@ -22,15 +22,8 @@ from oracle_sim.solvers.protocol import Limits, Optimum, Solver
 
 # What an Analysis copies from the theorem's record.
 _NUMBERS = (
-    *(
-        "empirical_objective",
-        "population_objective",
-        "risk",
-        "error",
-        "oracle",
-        "deviation",
-        "deviation_upper",
-    ),
+    *("empirical_objective", "population_objective", "risk", "error"),
+    *("oracle", "deviation", "deviation_upper"),
     *("deviation_at_R", "slack", "slack_fit", "slack_minimizer", "slack_comparator"),
     *("optimization_error", "duality_gap"),
 )

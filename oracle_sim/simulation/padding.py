@@ -58,9 +58,8 @@ def trimmed(tally: Tally, rows: Rows, shape: Rows) -> Tally:
     }
 
     def own(key: str, x: np.ndarray) -> np.ndarray:
-        axis = int(
-            not key.startswith(("count", "least", "where"))
-        )  # the others begin with the weights' powers
+        # The other kinds begin with the weights' powers.
+        axis = int(not key.startswith(("count", "least", "where")))
         return x[(slice(None),) * axis + (kept[x.shape[axis]],)] if x.ndim > axis else x
 
     return {key: own(key, x) for key, x in tally.items()}

@@ -37,9 +37,7 @@ def narrow(
 
 
 class Cut(NamedTuple):
-    merit: Float[
-        Array, " L"
-    ]  # positive if splitting can raise the bound; negative if nothing is left to split
+    merit: Float[Array, " L"]  # positive if a split can raise the bound; negative if nothing is left to split
     point: Bool[Array, "m L"]  # a mask with one point a lane
     knot: Float[Array, "m L"]
 

@@ -77,9 +77,7 @@ class _Lanes(NamedTuple):
     task: Array
     sign: Array  # the weights are multiplied by it
     node: Node
-    entering: Float[
-        Array, "m L"
-    ]  # -1 or +1 where a score is to be pinned to the left or right end of its piece
+    entering: Float[Array, "m L"]  # -1 or +1 where a score is to be pinned to an end of its piece
     age: Array  # steps spent on the node
     found: Found
     depth: Array

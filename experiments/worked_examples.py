@@ -1,6 +1,7 @@
 """The worked examples.
 
-Each printed bound holds, but its ε was read off one sample. The table shows how often that ε would do.
+Each example comes with one sample, and a deviation and a bound that are stated for it. The bound holds, but
+its ε was read off that sample. The table shows how often that ε would do.
 """
 
 from study import Study
@@ -9,7 +10,7 @@ import oracle_sim as osim
 from oracle_sim.report.tables import Table
 from oracle_sim.results.labels import number, with_interval
 
-# The text's samples, settings and comparators, with the deviation and the bound that it prints.
+# Each example's sample, settings and comparator, with the deviation and the bound that are stated for it.
 EXAMPLES = [
     ({"counts": [[37, 63]], "lam": 0.05, "R": 2, "comparator": [2], "epsilon": 0.08}, 0.07, 0.66),
     (
@@ -58,17 +59,17 @@ def build(study: Study) -> None:
     names = [
         "example",
         "n",
-        "D printed",
+        "D stated",
         "D exact",
-        "bound printed",
+        "bound stated",
         "recomputed",
         "oracle + 2D",
         "J(fit)",
         "P(D ≤ ε)",
     ]
     caption = (
-        "The printed deviation D and bound of each worked example under zero-one loss, against their exact "
-        "values on the printed sample. The last column is exact for n = 100, and a Monte Carlo estimate "
+        "The stated deviation D and bound of each worked example under zero-one loss, against their exact "
+        "values on its sample. The last column is exact for n = 100, and a Monte Carlo estimate "
         f"from {results[2].plan.replicates:,} replicates, with its 95% interval, for n = 1000."
     )
     study.table(

@@ -1,5 +1,5 @@
 # @package _global_
-# How typical the three worked examples' printed samples are.
+# How typical the sample of each of the three worked examples is.
 defaults:
   - override /loss: zero_one
 

@@ -1,4 +1,5 @@
-# What both commands share. Runs are named by what they compute, so Hydra keeps no folder or log of its own.
+# What oracle-sim and oracle-explain share.
+# Runs are named by what they compute, so Hydra keeps no folder or log of its own.
 defaults:
   - _self_
   - override hydra/job_logging: stdout

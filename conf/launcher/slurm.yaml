@@ -13,7 +13,7 @@ hydra:
     cpus_per_task: 4
     mem_gb: 16
     timeout_min: 240
-    signal_delay_s: 120  # far longer than one call to a kernel, for which a signal waits
+    signal_delay_s: 120  # far longer than one call to a compiled program, for which a signal waits
     max_num_timeout: 100  # a task that has been restarted this often is not requeued at its time limit
     additional_parameters:
       requeue: true  # some sites requeue only the jobs that ask

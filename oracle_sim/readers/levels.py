@@ -22,7 +22,7 @@ def _is_word(folded: str, spellings: list[str]) -> bool:
 def levels(column: Column, case: str | None) -> list[str]:
     """Each entry's level: in lower case, unless case tells it from another."""
     spellings = defaultdict(list)
-    for text in column.texts:
+    for text in dict.fromkeys(column.texts):  # under missing=level, several entries may have become ""
         spellings[text.casefold()].append(text)
     clashes = {folded: texts for folded, texts in spellings.items() if len(texts) > 1}
     kept = set(clashes) if case == "keep" else set()

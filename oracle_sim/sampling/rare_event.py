@@ -9,14 +9,14 @@ from scipy.special import betainccinv
 from oracle_sim.checks import Floats, Mask
 from oracle_sim.errors import InputError
 from oracle_sim.problem import Problem
-from oracle_sim.sampling import aiming
+from oracle_sim.sampling import aiming, proposal
 from oracle_sim.sampling.protocol import Method, Sampler, Target
 from oracle_sim.statistics.intervals import Estimate, Intervals, logarithm, relative
 
 MAX_POINTS = 1000
 # An estimate is reported once its event's effective sample size reaches this.
 MIN_EFFECTIVE = 100
-_MOST_WEIGHT = 10  # a tenth of the mixture is P itself
+_MOST_WEIGHT = 1 / proposal.PLAIN  # that share of the mixture is P itself
 
 
 class Weighted(Intervals):
@@ -70,7 +70,7 @@ class RareEvent(Method):
     intervals, seconds_per_point, powers, per_ball = Weighted, 2e-6, 2, True
     replicates = 20_000  # each of its epsilons takes a share of them
     extremes = "largest of the tilted samples"
-    bytes = 2**14  # a likelihood ratio under each of up to 1,024 tilts
+    bytes = 2**14  # a likelihood ratio under each of up to about 2,000 tilts
 
     def sampler(self, problem: Problem, n: int, seed: int, target: Target) -> Sampler:
         return aiming.mixture(problem, n, seed, target)

@@ -16,7 +16,7 @@ from oracle_sim.solvers.protocol import Declined, Offer, Solver
 class Choice(NamedTuple):
     solver: type[Solver]
     offer: Offer
-    asked: bool = False  # for by name
+    asked: bool = False  # whether the user named it
 
     @property
     def own(self) -> bool:

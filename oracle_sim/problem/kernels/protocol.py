@@ -50,7 +50,7 @@ class Kernel(Named, ABC):
     strictly_positive = False
     # The Gram matrix is a multiple of the identity, so a problem separates by point.
     separable = False
-    # Whether `precise_gram` knows more digits than floats hold.
+    # Whether it is a radial formula, whose `on` only sets the bandwidth and whose K has any number of digits.
     has_formula = False
     # What a reader of the results should know about how the matrix was taken.
     notes: tuple[str, ...] = ()

@@ -23,8 +23,6 @@ MAX_KNOTS = 8
 class ZeroOne(Loss):
     """1 if the sign is wrong. A score of 0 predicts +1."""
 
-    name = "zero_one"
-
     def __call__(self, score: Floats) -> Floats:
         return np.stack([score >= 0, score < 0], axis=-1).astype(np.float64)
 
@@ -56,7 +54,6 @@ class PiecewiseLinear(Loss):
 
     knots: Sequence[float]
     values: Sequence[float]
-    name = "piecewise_linear"
 
     def __post_init__(self) -> None:
         knots, values = (

@@ -29,8 +29,7 @@ def _size(samples: Samples) -> Array:
 
 
 def _walk(steps: Array) -> Array:
-    """The mean distance of a simple random walk from its start: 2h C(2h, h) / 4^h, for h =
-    ceil(steps / 2)."""
+    """A simple random walk's mean distance from its start: 2h C(2h, h) / 4^h, for h = ceil(steps / 2)."""
     h = jnp.ceil(steps / 2).clip(1)
     return jnp.where(
         steps > 0, 2 * jnp.sqrt(h / math.pi) * jnp.exp(stirling_error(2 * h) - 2 * stirling_error(h)), 0.0
@@ -117,9 +116,8 @@ class _Resamples(Rule):
             return lax.fori_loop(0, jnp.minimum(self.resamples - block * lanes, lanes), insert, largest)
 
         start = jnp.zeros((max(places) + 1, len(radii), len(live))).at[0].set(1)
-        return lax.fori_loop(0, -(-self.resamples // lanes), one_block, start)[np.array(places)].swapaxes(
-            0, 1
-        )
+        largest = lax.fori_loop(0, -(-self.resamples // lanes), one_block, start)
+        return largest[np.array(places)].swapaxes(0, 1)
 
 
 @dataclass(frozen=True)

@@ -62,8 +62,7 @@ class Estimator(Named, ABC):
         return False
 
     def solves(self, lams: int) -> int:
-        """How many fits it asks of the solver for one sample, besides the theorem's at these values of
-        lam."""
+        """How many fits it asks of the solver for one sample, besides the theorem's at each lam."""
         return 0
 
     def fits(self, lams: int) -> int:

@@ -42,9 +42,10 @@ class _Lipschitz(Curve):
         below, above = (
             jnp.pad((side * (self.at(probes) - chord)).max(axis=1).clip(0), 1) for side in (-1, 1)
         )
-        return values - jnp.maximum(below[1:], below[:-1]) - slack, values + jnp.maximum(
-            above[1:], above[:-1]
-        ) + slack
+        return (
+            values - jnp.maximum(below[1:], below[:-1]) - slack,
+            values + jnp.maximum(above[1:], above[:-1]) + slack,
+        )
 
 
 class Lines(_Lipschitz):

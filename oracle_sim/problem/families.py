@@ -118,8 +118,7 @@ def titanic() -> Distribution:
 
 
 def breast_cancer() -> Distribution:
-    """569 biopsies with 30 standardized measurements each, as scikit-learn ships them. y = +1 is
-    malignant."""
+    """Malignancy (+1) of scikit-learn's 569 biopsies, by 30 standardized measurements."""
     from sklearn.datasets import load_breast_cancer  # it takes long to import
 
     table = Distribution.from_table(load_breast_cancer(as_frame=True).frame, label="target", positive=0)

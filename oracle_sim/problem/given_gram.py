@@ -97,8 +97,7 @@ def cleaned(gram: ArrayLike | str | PathLike[str], rounding: float | None) -> tu
 
 
 def fading(matrix: Floats) -> float | None:
-    """If no clear gap parts the eigenvalues that count from those that are rounding, the least that
-    counts."""
+    """The least eigenvalue that counts, over the largest, if no clear gap parts it from rounding."""
     values = np.linalg.eigvalsh(matrix)
     kept = values[values > FULL_DIGITS * values[-1]]
     return float(kept[0] / kept[-1]) if 0 < len(kept) < len(values) and kept[0] < 1e-6 * kept[-1] else None

@@ -22,8 +22,9 @@ _CHOICES: dict[str, tuple[object, ...]] = {
 
 @dataclass(frozen=True)
 class Layout:
-    """Which columns hold what: `label` (with `count`, if rows are weighted), or `successes` with
-    `failures` or `trials`.
+    """Which columns hold what.
+
+    The outcome is `label` (with `count`, if rows are weighted), or `successes` with `failures` or `trials`.
 
     `features` defaults to all other columns but identifiers and those under `ignore`. `categorical` names
     features to code as text although they hold numbers. `scale` standardizes the numeric ones.

@@ -63,9 +63,8 @@ def _is_positive(column: Column, sheet: Sheet, layout: Layout) -> tuple[Mask, st
         )
     is_positive = labels == chosen[0]
     plus, minus = (column.texts[entry] for entry in (is_positive.argmax(), is_positive.argmin()))
-    return is_positive[
-        column.codes
-    ], f"In column {column.name!r}, {plus!r} is y = +1 and {minus!r} is y = -1."
+    note = f"In column {column.name!r}, {plus!r} is y = +1 and {minus!r} is y = -1."
+    return is_positive[column.codes], note
 
 
 def outcomes(column: dict[str, Column], sheet: Sheet, layout: Layout) -> tuple[Floats, list[str]]:

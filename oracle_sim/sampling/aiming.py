@@ -17,10 +17,8 @@ from oracle_sim.sampling.tilted import Tilted
 _SLOTS = (8, 32)  # for aims; few sizes mean few compilations
 _WIDTH = 0.4  # over sqrt(n): epsilons this close share an aim, as a tilted deviation varies by about as much
 _STARTS, _MOST_MODES, _BY_MODES = 64, 32, 0.5
-_AIMED, _LADDER_NEED = (
-    0.85,
-    6,
-)  # the most that aims take of the draws that are not P's, and the ladder's claim
+# The most that aims take of the draws that are not P's, and the ladder's claim.
+_AIMED, _LADDER_NEED = 0.85, 6
 
 
 class _Aims(NamedTuple):
@@ -75,9 +73,8 @@ class _Tuner:
         chosen: list[float] = []
         for epsilon in self.target.epsilons.tolist():
             chosen += [epsilon] * (not chosen or epsilon > chosen[-1] + _WIDTH / self.n**0.5)
-        aims = np.array(chosen)[
-            np.linspace(0, len(chosen) - 1, min(len(chosen), _SLOTS[-1])).round().astype(int)
-        ]
+        places = np.linspace(0, len(chosen) - 1, min(len(chosen), _SLOTS[-1]))
+        aims = np.array(chosen)[places.round().astype(int)]
         menu = mean_field.menu(self.problem, self.target.S)
         mixtures, rates = mean_field.fitted(
             self.p, self.n, self.problem.loss.corners, menu, np.append(aims, -aims)

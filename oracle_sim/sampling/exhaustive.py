@@ -63,9 +63,8 @@ class Exhaustive(Sampler):
         counts = keep(counts.at[max(k - 2, 0)].set(trials - last).at[-1].set(last))
         # Independent Poisson counts, given their total, are multinomial.
         total = self.n.astype(float)
-        log_weight = fold(keep(_log_poisson(counts.astype(float), self.mean[:, None]))) - _log_poisson(
-            total, total
-        )
+        log_poisson = fold(keep(_log_poisson(counts.astype(float), self.mean[:, None])))
+        log_weight = log_poisson - _log_poisson(total, total)
         spread = jnp.zeros((2 * self.m, len(index)), jnp.int32).at[self.pair].set(counts)
         return Draws(spread.reshape(self.m, 2, -1), jnp.exp(log_weight), log_weight if self.deep else None)
 

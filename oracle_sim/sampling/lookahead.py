@@ -22,8 +22,7 @@ def _binned(totals: Floats, logs: Floats, count: int, depth: float) -> tuple[Flo
 
 
 def later_totals(log_chance: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """From each point's tilts (m, S): for the heavy points, the atoms of T and their log chances (heavy,
-    ATOMS)."""
+    """From each point's tilts (m, S), the heavy points' atoms of T and their log chances (heavy, ATOMS)."""
     chance, light = np.exp(log_chance[HEAVY:]), sizes[HEAVY:]
     means = (chance * light).sum(axis=1, keepdims=True)
     normal, spread = np.linspace(-4, 4, 33), np.sqrt((chance * (light - means) ** 2).sum())

@@ -70,15 +70,13 @@ def balanced(means: Floats, mixtures: Mixtures) -> tuple[Floats, Floats]:
 def _nodes(rates: Floats) -> tuple[Floats, Floats]:
     """Counts (..., nodes, 2) about a standard deviation apart, and their log weights under Poisson's law."""
     stride = np.maximum(np.sqrt(rates), 1)[..., None]
-    counts = np.maximum(np.round(rates[..., None] - (_NODES - 1) / 2 * stride), 0) + stride * np.arange(
-        _NODES
-    )
+    lowest = np.maximum(np.round(rates[..., None] - (_NODES - 1) / 2 * stride), 0)
+    counts = lowest + stride * np.arange(_NODES)
     logs = xlogy(counts, rates[..., None] + 1e-300) - gammaln(counts + 1)
     logs -= _log_sum(logs, -1)
     minus, plus = np.divmod(np.arange(_NODES**2), _NODES)
-    return np.stack([counts[..., 0, minus], counts[..., 1, plus]], axis=-1), logs[..., 0, minus] + logs[
-        ..., 1, plus
-    ]
+    pairs: Floats = np.stack([counts[..., 0, minus], counts[..., 1, plus]], axis=-1)
+    return pairs, logs[..., 0, minus] + logs[..., 1, plus]
 
 
 def fitted(p: Floats, n: int, corners: Floats, scores: Menu, aims: Floats) -> tuple[Mixtures, Floats]:

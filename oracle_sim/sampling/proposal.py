@@ -160,10 +160,8 @@ def along_mixtures(p: Floats, n: int, mixtures: Mixtures, share: Floats) -> Tilt
     for v, sizes in enumerate(rates.sum(axis=-1)):
         totals, logs = lookahead.later_totals(log_chance[v], sizes)
         unit = (p[0] * np.exp(mixtures.tilt[v, 0])).sum() / sizes[0].sum()  # of mass, for one expected count
-        found.later[: len(totals), v, 1:], found.later_prior[: len(totals), v, 1:] = (
-            totals * unit,
-            logs - totals,
-        )
+        found.later[: len(totals), v, 1:] = totals * unit
+        found.later_prior[: len(totals), v, 1:] = logs - totals
     return found
 
 
@@ -172,11 +170,8 @@ def stretches(p: Floats, tilts: Tilts, heavy: int) -> tuple[Corners, ...]:
     plain_later = _later(p.sum(axis=1))
 
     def stretch(points: slice, atoms: slice) -> Corners:
-        log_tilt, later, plain = (
-            tilts.log_tilt[points],
-            tilts.later[points, :, atoms],
-            plain_later[points, None, None],
-        )
+        log_tilt, later = tilts.log_tilt[points], tilts.later[points, :, atoms]
+        plain = plain_later[points, None, None]
         tilted = (p[points, None, None] * np.exp(log_tilt)).repeat(later.shape[2], axis=2)
         mass = np.concatenate([tilted, np.tile(later, log_tilt.shape[2])[..., None]], axis=3)
         remaining = (p[points].sum(axis=1)[:, None, None] + plain)[..., None]

@@ -56,9 +56,8 @@ def _log_total(logs: Float[Array, "V terms B"]) -> Array:
     return top + jnp.log(fold(jnp.exp(logs - top[:, None]), 1))
 
 
-_State = tuple[
-    Array, Array, Array
-]  # the point, the trials left, and the log likelihood ratio of each strength
+# The point, the trials left, and the log likelihood ratio of each strength.
+_State = tuple[Array, Array, Array]
 
 
 class Tilted(Sampler):
@@ -79,12 +78,9 @@ class Tilted(Sampler):
 
         def one_point(state: _State, corners: Corners) -> tuple[_State, Array]:
             j, trials, log_ratio = state
-            prior = (corners.log_prior[..., None] + corners.later_prior[:, None]).reshape(
-                corners.mass.shape[:2]
-            )
-            odds = keep(
-                prior[..., None] + jnp.log(corners.mass.sum(axis=-1))[..., None] * trials
-            )  # (V, S K, B)
+            prior = corners.log_prior[..., None] + corners.later_prior[:, None]
+            prior = prior.reshape(corners.mass.shape[:2])  # (V, S K)
+            odds = keep(prior[..., None] + jnp.log(corners.mass.sum(axis=-1))[..., None] * trials)
             corner = _pick(odds[strength, :, lanes].T, Stream(self.key, index, 3 * j).uniform(0))
             mass = jnp.where(
                 component < listed, directions.mass[j][direction].T, corners.mass[strength, corner].T

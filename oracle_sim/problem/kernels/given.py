@@ -75,10 +75,8 @@ class Precomputed(_Matrix):
             raise InputError(f"order={order!r} is unknown. Choose rows or points.")
         self._order, self.strictly_positive = order, bool(strictly_positive)
         self._matrix, notes = given_gram.cleaned(gram, rounding)
-        self.notes, self._rank_stated = (
-            () if strictly_positive else notes,
-            bool(notes) or rounding is not None,
-        )
+        self.notes = () if strictly_positive else notes
+        self._rank_stated = bool(notes) or rounding is not None
 
     def on(self, distribution: Distribution) -> Kernel:
         rows = distribution.row_points

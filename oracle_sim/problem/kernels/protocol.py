@@ -43,8 +43,10 @@ def basis(matrix: Floats) -> Floats:
 
 
 class Kernel(Named, ABC):
-    """`points` has shape (m, d) in every method. Of a user's subclass, only `gram` and `strictly_positive`
-    are read: all else is worked out from the matrix."""
+    """`points` has shape (m, d) in every method.
+
+    Of a user's subclass, only `gram` and `strictly_positive` are read: all else follows from the matrix.
+    """
 
     # The Gram matrix has full rank on distinct points, however singular it looks in floats.
     strictly_positive = False

@@ -19,8 +19,7 @@ from oracle_sim.problem.losses.protocol import Loss, Pieces, margins_of
 
 
 class Function(Loss):
-    """The user's `function(u)` of u = y t, in jax.numpy, with values in [0, 1] and this Lipschitz
-    constant."""
+    """The user's `function(u)` of u = y t, in jax.numpy: in [0, 1], and with this Lipschitz constant."""
 
     def __init__(self, function: Callable[[Array], Array], lipschitz: float, name: str | None = None) -> None:
         vars(self).update(name=name or function_name(function, "function"))

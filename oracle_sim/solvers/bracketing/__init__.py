@@ -54,9 +54,8 @@ def _truncate(problem: Problem) -> tuple[np.ndarray, float]:
     values, vectors = np.linalg.eigh(problem.gram / (problem.kappa**2 or 1))
     left_out = np.cumsum(values.clip(0) * vectors**2, axis=1).max(axis=0)
     cut = min(int(np.count_nonzero(left_out <= _BLUR**2)), problem.m - 1)
-    rounding = (
-        8 * problem.m * np.finfo(float).eps * values[-1]
-    )  # of the matrix itself, and of its decomposition
+    # Of the matrix itself, and of its decomposition.
+    rounding = 8 * problem.m * np.finfo(float).eps * values[-1]
     return vectors[:, cut:] * np.sqrt(values[cut:].clip(0)), math.sqrt(np.append(0, left_out)[cut] + rounding)
 
 
@@ -132,21 +131,18 @@ class Bracketing(BallByBall):
         )
 
     def _gains(self, weights: Weights, reach: Array, count: int) -> tuple[Array, Array]:
-        """Nodes that span the scores over `reach`, and gains (m, nodes, B) whose lines lie above
-        minus the loss."""
+        """Nodes that span the scores over `reach`, and gains (m, nodes, B) whose lines lie above -loss."""
         half = count // 2
-        per_unit = jnp.floor(
-            half * self.curve.unit / reach
-        )  # where it can, the grid has a node at the loss's unit
+        # Where it can, the grid has a node at the loss's unit.
+        per_unit = jnp.floor(half * self.curve.unit / reach)
         spacing = jnp.where(per_unit >= 1, self.curve.unit / reach / per_unit, 1 / half)
         nodes = spacing * jnp.arange(-half, half + 1)
         below, above = (
             jnp.stack([x[::-1], x])[..., None] for x in self.curve.sandwich(reach * nodes, reach * self.blur)
         )
         gain = -(weights[:, :, None] * jnp.where(weights[:, :, None] > 0, below, above)).sum(axis=1)
-        possible = jnp.abs(nodes) < jnp.linalg.norm(self.frame.features, axis=1, keepdims=True) + spacing * (
-            1 + 1e-9
-        )
+        lengths = jnp.linalg.norm(self.frame.features, axis=1, keepdims=True)
+        possible = jnp.abs(nodes) < lengths + spacing * (1 + 1e-9)
         return nodes, jnp.where(possible[..., None], gain, -jnp.inf)
 
     def _proved(self, weights: Weights, price: Array, reach: Array) -> Array:

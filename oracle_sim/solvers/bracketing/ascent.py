@@ -71,8 +71,7 @@ def best_of(
     """The first of the best, once they are pulled into the ball. It is 0 unless another is better."""
     u = jnp.concatenate([jnp.zeros_like(u[:, :1]), _into_ball(u)], axis=1)
     minus, plus = curve(_scores(features, u))
-    values = (weights[:, None, 0] * minus + weights[:, None, 1] * plus).sum(axis=0) + price * (u**2).sum(
-        axis=0
-    )
+    risks = (weights[:, None, 0] * minus + weights[:, None, 1] * plus).sum(axis=0)
+    values = risks + price * (u**2).sum(axis=0)
     best = (values <= values.min(axis=0) + 1e-13).argmax(axis=0)
     return jnp.take_along_axis(u, best[None, None], axis=1)[:, 0]

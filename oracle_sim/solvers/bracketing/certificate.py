@@ -43,8 +43,7 @@ class Quadratic(NamedTuple):
 
 
 class Frame(eqx.Module):
-    """The points in the order of their tree, in a basis where the edges' form is diagonal if c is
-    like `shape`."""
+    """The points in their tree's order, in a basis where the edges' form is diagonal for c like `shape`."""
 
     tree: Tree
     features: Float[Leaf, "m rank"]  # no row is longer than 1

@@ -53,8 +53,7 @@ def _across(
 
 
 def _jumps(tree: Tree, edge: Array, spacing: Array, band: int) -> tuple[Array, Array]:
-    """The square of each shift along the edge, and whether a score of the ball, rounded to nodes,
-    can make it."""
+    """Each shift along the edge, squared, and whether a score of the ball, rounded to nodes, can make it."""
     shifts = spacing * jnp.arange(band + 1)[:, None]
     return shifts**2, shifts < tree.length[edge] + spacing * (1 + 1e-9)
 
@@ -93,18 +92,16 @@ def moments(
     def up(edge: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         belief, messages = state
         message = blurred(belief[edge], weights(edge)[0])
-        return put_row(belief, tree.parent[edge], scaled(belief[tree.parent[edge]] * message)), put_row(
-            messages, edge, message
-        )
+        belief = put_row(belief, tree.parent[edge], scaled(belief[tree.parent[edge]] * message))
+        return belief, put_row(messages, edge, message)
 
     def down(done: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         (belief, stretch), edge = state, len(c) - 1 - done
         (kernel, squares), own = weights(edge), keep(belief[edge])
         outside = keep(belief[tree.parent[edge]] / messages[edge])
         stretched = fold(own * blurred(outside, keep(kernel * squares)))
-        return put_row(belief, edge, scaled(own * blurred(outside, kernel))), put_row(
-            stretch, edge, stretched
-        )
+        belief = put_row(belief, edge, scaled(own * blurred(outside, kernel)))
+        return belief, put_row(stretch, edge, stretched)
 
     belief = jnp.exp(gain - gain.max(axis=1, keepdims=True)) + 1e-140
     belief, stretch = belief / belief.sum(axis=1, keepdims=True), jnp.zeros_like(c)

@@ -66,9 +66,8 @@ def _solved(
     excess = terms - before - (whole - before) * room / need
     worth, cut = first_largest(keep(jnp.where((room > 0) & (room < need), excess, 0.0)))
     point, size = (fold(jnp.where(cut, x, 0.0)) for x in (index, size))
-    return node._replace(bound=greater(bound, node.bound), cut=point, size=size, worth=worth), _Packed(
-        fold(terms), score
-    )
+    solved = node._replace(bound=greater(bound, node.bound), cut=point, size=size, worth=worth)
+    return solved, _Packed(fold(terms), score)
 
 
 def best_first(dual: Lagrangian, curve: Curve) -> tuple[Array, Array, Array]:

@@ -43,14 +43,16 @@ def basis(matrix: Floats) -> Floats:
 
 
 class Kernel(Named, ABC):
-    """`points` has shape (m, d) in every method. Of a user's subclass, only `gram` and `strictly_positive`
-    are read: all else is worked out from the matrix."""
+    """`points` has shape (m, d) in every method.
+
+    Of a user's subclass, only `gram` and `strictly_positive` are read: all else follows from the matrix.
+    """
 
     # The Gram matrix has full rank on distinct points, however singular it looks in floats.
     strictly_positive = False
     # The Gram matrix is a multiple of the identity, so a problem separates by point.
     separable = False
-    # Whether `precise_gram` knows more digits than floats hold.
+    # Whether it is a radial formula, whose `on` only sets the bandwidth and whose K has any number of digits.
     has_formula = False
     # What a reader of the results should know about how the matrix was taken.
     notes: tuple[str, ...] = ()

@@ -126,6 +126,8 @@ def array(name: str, values: object) -> Floats:
         checked = np.array(values, dtype=np.float64) + 0.0  # adding 0 turns -0.0 into 0.0
     except (TypeError, ValueError):
         raise InputError(f"{name} must be numbers in rows of equal length, got {values!r:.60}.") from None
+    except OverflowError:
+        raise InputError(f"{name} has a number past the range of floats. Give smaller ones.") from None
     if checked.ndim == 0:
         raise InputError(f"{name}={values!r} is a single value. Give a list.")
     if not np.isfinite(checked).all():

@@ -55,7 +55,8 @@ def parameters(part: object) -> Record:
         return listed or isinstance(x, Real | str)
 
     public = {key: x for key, x in vars(part).items() if key != "name" and not key.startswith("_")}
-    return {key: np.asarray(x).tolist() for key, x in public.items() if simple(x)}
+    found = {key: np.asarray(x) for key, x in public.items() if simple(x)}
+    return {key: (x.astype(float) if x.dtype == object else x).tolist() for key, x in found.items()}
 
 
 class Named:

@@ -1,11 +1,14 @@
 """Each refusal is a ValueError that names the value."""
 
+from fractions import Fraction
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support import GRID, RAMP
 
 import oracle_sim as osim
-from oracle_sim import Distribution, families, kernels, losses
+from oracle_sim import Distribution, families, kernels, losses, naming
 
 
 @pytest.mark.parametrize(
@@ -13,6 +16,7 @@ from oracle_sim import Distribution, families, kernels, losses
     [
         (lambda: Distribution([0], [[-0.1, 1.1]]), r"probabilities\[0, 0\] is negative"),
         (lambda: Distribution([0], [[np.nan, 1]]), "is nan"),
+        (lambda: Distribution([10**400], [[0, 1]]), "past the range"),
         (lambda: Distribution([0], [[0.49, 0.49]]), "sum to 0.98.*from_counts"),
         (lambda: Distribution([1, 1], [[0.25, 0.25]] * 2), r"point \[1.0\] is repeated"),
         (lambda: Distribution([0, 1], [[0.5, 0.5]]), "shape"),
@@ -61,3 +65,14 @@ def test_simulate(change, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         osim.simulate(RAMP, **GRID | change, out=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_one_row_of_two_numbers_is_no_matrix(tmp_path):
+    (tmp_path / "gram.csv").write_text("1,2\n")
+    with pytest.raises(ValueError, match="square"):
+        kernels.Precomputed(tmp_path / "gram.csv")
+
+
+def test_a_fraction_among_a_parts_attributes_is_recorded_as_a_float():
+    found = naming.parameters(SimpleNamespace(share=Fraction(1, 3), degree=2))
+    assert repr(found) == repr({"share": 1 / 3, "degree": 2})

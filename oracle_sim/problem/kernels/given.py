@@ -165,7 +165,7 @@ class Tabulated(_Matrix):
         except InputError as error:
             raise InputError(f"{what} is no kernel on these points: {error}") from None
         found = cls(kernel.name, kernel.parameters, bool(kernel.strictly_positive), gram)
-        found.notes = notes
+        found.notes = () if found.strictly_positive else notes
         return found
 
     @property

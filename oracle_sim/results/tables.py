@@ -74,7 +74,8 @@ def _epsilon(selection: Selection, reading: Reading) -> tuple[Floats, Floats]:
 def _coverage(plan: Plan, selection: Selection, reading: Reading) -> Columns:
     """Each array is flattened from (cells, bounds, deltas)."""
     (epsilon, mcse), oracle = _epsilon(selection, reading), selection.part.oracle[selection.rows, None, None]
-    quantile = Estimate(*np.stack([reading.quantile(delta) for delta in plan.deltas], axis=-1)[:, :, None])
+    quantiles, uppers = zip(*map(reading.quantile, plan.deltas), strict=True)
+    quantile = Estimate(*np.stack(quantiles, axis=-1)[:, :, None])
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = Estimate(*(epsilon / q for q in (quantile.value, quantile.high, quantile.low)))
     found = _columns(built_in.among(built_in.COVERAGE, plan.computed), reading)
@@ -90,9 +91,7 @@ def _coverage(plan: Plan, selection: Selection, reading: Reading) -> Columns:
         "vacuous": oracle + 2 * epsilon >= 1,
         "guarantee": np.array([bound.guarantee for bound in plan.bounds.values()], dtype=object)[:, None],
         "epsilon_mcse": mcse,
-        "quantile_upper": np.stack([reading.quantile(x, upper=True).value for x in plan.deltas], axis=-1)[
-            :, None
-        ],
+        "quantile_upper": np.stack(uppers, axis=-1)[:, None],
         **logs,
     }
     return {name: np.broadcast_to(x, epsilon.shape).ravel() for name, x in columns.items()}

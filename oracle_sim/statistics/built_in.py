@@ -27,8 +27,8 @@ class _Quantiles(Statistic):
         found: Columns = {}
         for percent in QUANTILES:
             name = f"{self.name}{percent:02}"
-            found |= reading.quantile(1 - percent / 100).columns(name, name)
-            found[f"{name}_upper"] = reading.quantile(1 - percent / 100, upper=True).value
+            quantile, upper = reading.quantile(1 - percent / 100)
+            found |= quantile.columns(name, name) | {f"{name}_upper": upper}
         return found
 
 

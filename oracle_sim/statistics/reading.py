@@ -67,56 +67,53 @@ class Reading:
 
     @cached_property
     def _tails(self) -> tuple[Floats, Floats]:
-        """Of the deviation and of its upper value: the sums above each bin, added from the top so that the
-        smallest survive."""
+        """The sums above each bin, of the deviation and of its upper value."""
 
         def above(histogram: Floats) -> Floats:
+            # Added from the top, so that the smallest survive.
             return np.cumsum(np.pad(histogram[..., :0:-1], [(0, 0), (0, 0), (1, 0)]), axis=-1)[..., ::-1]
 
-        found, upper = (
-            above(self.tally["sum/deviation_histogram"]),
-            self.optional("sum/deviation_upper_histogram"),
-        )
+        found = above(self.tally["sum/deviation_histogram"])
+        upper = self.optional("sum/deviation_upper_histogram")
         return found, found if upper is None else above(upper)
 
-    def quantile(self, delta: float, upper: bool = False) -> Estimate:
-        """The 1 - delta quantile of the deviation found, or of its `upper` value; the interval
-        includes the width of its bins."""
+    def quantile(self, delta: float) -> tuple[Estimate, Floats]:
+        """The 1 - delta quantile of the deviation found, and that of its upper value.
+
+        The interval includes the width of the bins, and the brackets.
+        """
         (tails, upper_tails), edges, intervals = self._tails, self._edges, self.intervals
-        tails, top = (
-            (upper_tails, 1.0)
-            if upper and upper_tails is not tails
-            else (tails, -self.tally["least/minus_deviation"])
-        )
-        middle, low, _ = intervals.quantile_bins(tails, delta)
-        high = intervals.quantile_bins(upper_tails, delta).high
-        value = np.minimum((edges[middle] + edges[middle + 1]) / 2, top)
-        from_here = np.take_along_axis(tails, np.maximum(middle - 1, 0)[None, :, None], axis=-1)[..., 0]
-        seen = (intervals.resolved(from_here) | (middle == 0)) & intervals.reaches(delta)
-        return self.at("S", Estimate(np.where(seen, value, np.nan), edges[low], edges[high + 1]))
+
+        def centre(sums: Floats, bins: np.ndarray, top: Floats | float) -> Floats:
+            from_here = np.take_along_axis(sums, np.maximum(bins - 1, 0)[None, :, None], axis=-1)[..., 0]
+            seen = (intervals.resolved(from_here) | (bins == 0)) & intervals.reaches(delta)
+            return np.where(seen, np.minimum((edges[bins] + edges[bins + 1]) / 2, top), np.nan)
+
+        middle, low, high = intervals.quantile_bins(tails, delta)
+        value = upper = centre(tails, middle, -self.tally["least/minus_deviation"])
+        if upper_tails is not tails:
+            middle, _, high = intervals.quantile_bins(upper_tails, delta)
+            upper = centre(upper_tails, middle, 1.0)
+        return self.at("S", Estimate(value, edges[low], edges[high + 1])), upper[self.rows["S"]]
 
     def tail(self) -> dict[str, np.ndarray]:
         """P(deviation > epsilon) at some edges of the bins, for each cell. Its interval includes brackets."""
         (found, upper), edges, intervals = self._tails, self._edges[1:], self.intervals
-        first, last = (
-            (found[0] < found[0, :, :1] * 0.999).argmax(axis=1) - 1,
-            (upper[0] <= 0).argmax(axis=1) - 1,
-        )
+        first = (found[0] < found[0, :, :1] * 0.999).argmax(axis=1) - 1
+        last = (upper[0] <= 0).argmax(axis=1) - 1
         start, stop = (edges[x.clip(0)] for x in (first, np.maximum(first, last)))
         bins = np.searchsorted(edges, np.linspace(start, stop, _TAIL_POINTS, axis=1)).clip(max=len(edges) - 1)
         sure, possible = (np.take_along_axis(x, bins[None], axis=2) for x in (found, upper))
         rate, rows = intervals.rate(possible), self.rows["S"]
         value = np.where(intervals.resolved(possible), rate.value, np.nan)
         low = rate.low if upper is found else intervals.rate(sure).low
-        columns = {"epsilon": edges[bins]} | Estimate(value, low, rate.high).columns(
-            "probability", "probability"
-        )
+        probability = Estimate(value, low, rate.high)
+        columns = {"epsilon": edges[bins]} | probability.columns("probability", "probability")
         new = np.diff(bins, axis=1, prepend=-1)[rows] > 0
         return {"cell": np.nonzero(new)[0]} | {name: x[rows][new] for name, x in columns.items()}
 
     def tail_limit(self) -> Floats:
-        """For each threshold, the least upper limit of the probability that the deviation passes a
-        lower edge."""
+        """For each threshold, the least upper limit of P(deviation > edge) over the edges below it."""
         limits = np.minimum.accumulate(self.intervals.rate(self._tails[1]).high, axis=-1)
         below = np.searchsorted(self._edges[1:], np.nan_to_num(self.epsilon, nan=-1), side="right") - 1
         return np.where(below >= 0, limits[self.rows["S"][0][:, None], below], 1.0)

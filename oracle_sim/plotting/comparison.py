@@ -65,7 +65,7 @@ def _held(result: Joined, table: pd.DataFrame, free: list[str], of_fit: bool) ->
                 kept, text = axes.hold(table[applies], *free, among=[name])
             table, words = table[~applies | table.index.isin(kept.index)], [*words, text]
     table, text = axes.hold(table, *free, *("lam", "R") * ("S" in free))
-    return table.sort_index().drop_duplicates(free), ", ".join([*words, text])
+    return table.sort_index().drop_duplicates(free), ", ".join(filter(None, [*words, text]))
 
 
 class _Drawing(NamedTuple):

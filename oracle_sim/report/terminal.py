@@ -61,29 +61,27 @@ def show(result: Result, out: Console) -> None:
     rows = result.summary
     if len(rows):
         if len(rows) > _MOST_ROWS:
-            rows = axes.hold(rows, axes.leading(rows))[0].iloc[
-                : _MOST_ROWS + 2 * rows.estimator.nunique() - 2
-            ]
-        table = tables.summary(replace(result, summary=rows))
+            most = _MOST_ROWS + 2 * rows.estimator.nunique() - 2
+            rows = axes.hold(rows, axes.leading(rows))[0].iloc[:most]
+        shown = replace(result, summary=rows)
+        table = tables.summary(shown)
         # To fit a line, a range is shown without the errors of its ends.
         brief = {
             name: [re.sub(r"\(\d+\)", "", x) if " to " in x else x for x in column]
             for name, column in table.columns.items()
+            if name not in ("pitfall rate", "gap")
         }
-        table = table._replace(
-            columns={name: x for name, x in brief.items() if name not in ("pitfall rate", "gap")}
-        )
-        if not all(x.exact for x in result.plan.estimators):
-            table.columns["error"] = tables.estimators(replace(result, summary=rows)).columns["error"]
+        if shown.has("error_mean") and not all(x.exact for x in result.plan.estimators):
+            brief["error"] = tables.estimators(shown).columns["error"]
         out.print()
-        out.print(grid(table))
-        shown = (
+        out.print(grid(table._replace(columns=brief)))
+        count = (
             f"{len(rows)} of {len(result.summary)} rows" if len(rows) < len(result.summary) else "All rows"
         )
         violations = (
             f" Violations: {result.summary.violations.sum():,.0f}." if result.has("violations") else ""
         )
-        out.print(f"{shown}; standard errors in parentheses.{violations}\n")
+        out.print(f"{count}; standard errors in parentheses.{violations}\n")
     if len(result.coverage):
         out.print(grid(_bounds(result)))
         out.print()

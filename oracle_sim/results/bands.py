@@ -12,7 +12,7 @@ def band(rows: pd.DataFrame, name: str) -> tuple[pd.Series, pd.Series]:
     """Its two ends, which are equal where nothing is open. The fit is the score that was found."""
     open_above = rows.deviation_upper_mean - rows.deviation_mean if "deviation_mean" in rows else 0
     open_below = rows.oracle - rows.oracle_lower
-    value = rows[name if name in rows else f"{name}_mean"]
+    value = rows.oracle if name == "oracle" else rows[f"{name}_mean"]
     below, above = {
         "oracle": (open_below, 0),
         "deviation": (0, open_above),

@@ -205,7 +205,7 @@ def results(plans: list[Plan], reader: Reader, newest: Result | None = None) -> 
         if selections := _unanswered(plan, found, reader):
             # The rule for stopping at a precision depends on the level, so such a plan keeps its own.
             confidence = plan.confidence if plan.precision else plans[0].confidence
-            note = f"Cells that stopped at an earlier precision keep their {confidence:.0%} intervals."
+            note = f"Cells that stopped at an earlier precision keep their {100 * confidence:g}% intervals."
             notes = plan.notes + [note] * (confidence != plans[0].confidence)
             found.append(
                 reader.result(replace(plan, selections=selections, confidence=confidence, notes=notes))

@@ -10,8 +10,6 @@ from oracle_sim.results import axes
 from oracle_sim.results.bands import spread
 from oracle_sim.results.result import Result
 
-_MOST_CURVES = 5
-
 
 @plot("error_mean", several=("n",), compares=True)
 def error_curves(result: Result, ax: Axes) -> str:
@@ -27,9 +25,8 @@ def error_curves(result: Result, ax: Axes) -> str:
 def _paired(result: Result) -> tuple[str, str]:
     """The column to compare, and the baseline."""
     rows = result.differences[result.differences.baseline == result.differences.baseline.iloc[0]]
-    return "error" if (
-        rows.error_mean.abs() + rows.error_mcse
-    ).max() > ROUNDING else "risk", rows.baseline.iloc[0]
+    errors_differ = (rows.error_mean.abs() + rows.error_mcse).max() > ROUNDING
+    return "error" if errors_differ else "risk", rows.baseline.iloc[0]
 
 
 @plot("differences", compares=True)
@@ -63,7 +60,7 @@ def chosen_lam(result: Result, ax: Axes) -> str:
     rows = result.choices[result.choices.estimator == estimator].drop_duplicates(["n", "chosen_lam"])
     marks.grid_axis(ax, "lam", rows.chosen_lam)
     sizes = list(rows.groupby("n"))
-    for place, (n, own) in enumerate(sizes[:: -(-len(sizes) // _MOST_CURVES)]):
+    for place, (n, own) in enumerate(sizes[i] for i in marks.spread_out(len(sizes), marks.MOST_CURVES)):
         look = marks.style(place) | {"label": axes.in_words("n", n)}
         marks.series(ax, own.chosen_lam, spread(own, "probability", result.plan.confidence), **look)
     marks.fit_height(ax, log=False)

@@ -35,6 +35,7 @@ _COLOURS = (
     "#999933",
     "#44AA99",
 )
+MOST_CURVES = 5
 _MARKERS = "os^DPX*hp<>"
 _DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1.2, 1.2)), (0, (7, 2)))
 _DRAWN: WeakKeyDictionary[Axes, list[dict[str, Any]]] = WeakKeyDictionary()
@@ -76,6 +77,11 @@ def by_bound(rows: pd.DataFrame) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
 
 def by_estimator(rows: pd.DataFrame) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
     return _by("estimator", ESTIMATORS, rows[rows.estimator != NO_ESTIMATOR])
+
+
+def spread_out(count: int, most: int) -> list[int]:
+    """No more than `most` evenly spaced places among `count`, from the first."""
+    return list(range(0, count, math.ceil(count / most)))
 
 
 def tick(value: float, _: object = None) -> str:
@@ -130,9 +136,8 @@ def grid_axis(ax: Axes, name: str, values: pd.Series) -> None:
     scale(ax, "x", values, span=1e100)
     ax.set_xlabel(AXIS_LABELS.get(name, name.replace("_", " ")))
     distinct = np.unique(values)
-    places = (ax.transScale + ax.transLimits).transform(np.column_stack([distinct, np.ones(len(distinct))]))[
-        :, 0
-    ]
+    points = np.column_stack([distinct, np.ones(len(distinct))])
+    places = (ax.transScale + ax.transLimits).transform(points)[:, 0]
     if (np.diff(places) > 0.15).all():
         ax.xaxis.set_major_locator(FixedLocator(distinct.tolist()))
 

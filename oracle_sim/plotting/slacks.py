@@ -17,16 +17,11 @@ from oracle_sim.results.bands import Spread, spread
 from oracle_sim.results.result import Result
 from oracle_sim.results.tables import CELL
 
-_MOST_CURVES = 5
 _STEPS = (
     ("slack_fit_mean", "transfer the fit", "#0072B2", ""),
     ("slack_minimizer_mean", "minimize", "#F0E442", "...."),
     ("slack_comparator_mean", "transfer the comparator", "#56B4E9", "////"),
 )
-
-
-def _spread_out(count: int, most: int) -> list[int]:
-    return list(range(0, count, math.ceil(count / most)))
 
 
 @plot("slack_mean")
@@ -36,7 +31,7 @@ def slack_distribution(result: Result, ax: Axes) -> str:
     band."""
     x = axes.leading(result.summary)
     rows, held = axes.hold(result.summary, x)
-    rows, reach = rows.iloc[_spread_out(len(rows), _MOST_CURVES)], []
+    rows, reach = rows.iloc[marks.spread_out(len(rows), marks.MOST_CURVES)], []
     for place in range(len(rows)):
         row = rows.iloc[[place]]
         bins = row[CELL].merge(result.slack_histogram, on=CELL).sort_values("high")
@@ -91,7 +86,7 @@ def slack_split(result: Result, ax: Axes) -> str:
     marks.series(
         ax, places, total, rows[x], label="total", **marks.TRUTH | {"linestyle": "none", "markersize": 2.5}
     )
-    ticks = _spread_out(len(rows), 5)
+    ticks = marks.spread_out(len(rows), 5)
     ax.set_xticks(ticks, [marks.tick(value) for value in rows[x].iloc[ticks]])
     marks.scale(ax, "y", above, log=False)
     ax.set(xlabel=marks.AXIS_LABELS[x], ylabel="mean slack", xlim=(-0.8, len(rows) - 0.2))
@@ -121,7 +116,7 @@ def _heat_map(
     bar = ax.figure.colorbar(mesh, ax=ax, label=label, format=FuncFormatter(marks.tick))
     bar.outline.set_linewidth(0.6)
     for values, set_ticks, most in ((table.columns, ax.set_xticks, 5), (table.index, ax.set_yticks, 8)):
-        ticks = _spread_out(len(values), most)
+        ticks = marks.spread_out(len(values), most)
         set_ticks(np.add(ticks, 0.5), [marks.tick(values[i]) for i in ticks])
     if table.shape[1] <= 5 and table.shape[0] <= 10:
         for (i, j), value in np.ndenumerate(table.to_numpy()):

@@ -9,7 +9,7 @@ from typing import Any
 
 from oracle_sim import files, plotting
 from oracle_sim.errors import InputError
-from oracle_sim.plotting import comparison
+from oracle_sim.plotting import comparison, marks
 from oracle_sim.report import page, write_outputs, write_tables
 from oracle_sim.results import labels
 from oracle_sim.results.result import Result
@@ -62,10 +62,9 @@ def _comparisons(joined: Joined, folder: Path, width: str | float) -> list[Path]
     for x, y in product(swept, quantities):
         of_fit = y in _COMPARED[3:] and summary.estimator.nunique() > 1
         by = "estimator" if of_fit else "R" if y == "oracle" else "n"
-        shown = joined.select(
-            **{by: summary[by].unique()[:: -(-summary[by].nunique() // _MOST_LINES)].tolist()}
-        )
-        options: dict[str, Any] = {"y": y, "x": x, "by": by if summary[by].nunique() > 1 else None}
+        values = summary[by].unique()
+        shown = joined.select(**{by: values[marks.spread_out(len(values), _MOST_LINES)].tolist()})
+        options: dict[str, Any] = {"y": y, "x": x, "by": by if len(values) > 1 else None}
         figure = comparison.compare(shown, **options, width=width)
         if plotting.data(figure).x.nunique() > 1:
             stem = folder / "figures" / re.sub(r"[^\w-]", "_", f"{y}_by_{x}")

@@ -23,9 +23,8 @@ def _inequality(result: Result) -> list[str]:
     if not result.has("slack_min") or rows.empty or rows.violations.any():
         return []
     row, pitfall = rows.loc[rows.slack_min.idxmin()], rows.loc[rows.pitfall_rate.idxmax()]
-    least = "at least " * bool(row.open_gaps) + number(
-        round(row.slack_min - row.oracle + row.oracle_lower, 12)
-    )
+    slack = round(row.slack_min - row.oracle + row.oracle_lower, 12)
+    least = "at least " * bool(row.open_gaps) + number(slack)
     found = [
         f"For the theorem's fit, the inequality held in every sample. Its least slack was {least}, at "
         f"{_at(row, 'n', 'lam', 'R')}."
@@ -74,7 +73,7 @@ def _bounds(result: Result) -> list[str]:
             f"{with_interval(row.coverage, row.coverage_low, row.coverage_high)} against "
             f"{setting(1 - row.delta)}, at {_at(row, 'n', 'S')}."
         )
-    return found or ([] if len(failing) else ["No bound was seen to cover less than it promises."])
+    return found or ["No bound was seen to cover less than it promises."]
 
 
 def _estimators(result: Result) -> list[str]:
@@ -85,9 +84,8 @@ def _estimators(result: Result) -> list[str]:
     rows = rows[rows.n == rows.n.max()]
     best = rows.sort_values("error_mean", kind="stable").drop_duplicates("estimator")
     each = [
-        f"{with_error(row.error_mean, row.error_mcse)} for {row.estimator} (λ = {setting(row.lam)})"
-        if row.estimator not in set(result.choices.estimator)
-        else f"{with_error(row.error_mean, row.error_mcse)} for {row.estimator}"
+        f"{with_error(row.error_mean, row.error_mcse)} for {row.estimator}"
+        + f" (λ = {setting(row.lam)})" * (row.estimator not in set(result.choices.estimator))
         for row in best.itertuples()
     ]
     return [

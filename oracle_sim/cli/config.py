@@ -164,9 +164,8 @@ def settings(values: Record) -> Settings:
 
 def refuse_shadowed(hydra: HydraConf) -> None:
     """Hydra takes the packaged file, without a word, when a user's has the same name."""
-    chosen = [f"{group}/{option}" for group, option in hydra.runtime.choices.items()] + [
-        str(hydra.job.config_name)
-    ]
+    chosen = [f"{group}/{option}" for group, option in hydra.runtime.choices.items()]
+    chosen.append(str(hydra.job.config_name))
     sources = [source for source in hydra.runtime.config_sources if source.provider != "hydra"]
     if PACKAGE not in sources[0].path:
         return

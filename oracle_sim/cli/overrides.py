@@ -79,10 +79,8 @@ class DropRepaired(Callback):
     """
 
     def on_multirun_start(self, config: DictConfig, **_: object) -> None:
-        now, root = (
-            _parsed(config.hydra.overrides.task),
-            Path(config.out or config.hydra.sweep.dir).expanduser(),
-        )
+        now = _parsed(config.hydra.overrides.task)
+        root = Path(config.out or config.hydra.sweep.dir).expanduser()
 
         def repaired(overrides: list[str]) -> bool:
             then = _parsed(overrides)

@@ -136,10 +136,8 @@ def compare(
     kinds = rows[x].unique().tolist()
     with paper.style(styled):
         for place, (label, name, own) in enumerate(series):
-            own, look = (
-                own.sort_values(x) if numeric else own,
-                marks.style(place) | {"label": f" {label}" if label else ""},
-            )
+            own = own.sort_values(x) if numeric else own
+            look = marks.style(place) | {"label": f" {label}" if label else ""}
             # Between categories there is no line to draw, and the series stand side by side.
             shift = min(0.12, 0.6 / len(series)) * (place - (len(series) - 1) / 2)
             places = own[x] if numeric else own[x].map(kinds.index) + shift

@@ -58,10 +58,8 @@ class _PaperFigure(Figure):
     styled = True
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
-        with (
-            style(self.styled),
-            mpl.rc_context(_FONT_TYPE),
-        ):  # ticks and the font type are settled when saving
+        # Ticks and the font type are settled when saving.
+        with style(self.styled), mpl.rc_context(_FONT_TYPE):
             super().savefig(*args, **kwargs)
 
     def show(self, warn: bool = True) -> None:

@@ -6,26 +6,18 @@ import unicodedata
 from oracle_sim.report.tables import Table
 
 _MOST_FLOAT_ROWS = 32
-_MATH = dict(
-    zip(
-        "λεδ×−≤≥∞√<>|",
-        [
-            r"\lambda",
-            r"\varepsilon",
-            r"\delta",
-            r"\times",
-            r"-",
-            r"\leq",
-            r"\geq",
-            r"\infty",
-            r"\surd",
-            r"<",
-            r">",
-            r"|",
-        ],
-        strict=True,
-    )
-)
+_MATH = {
+    "λ": r"\lambda",
+    "ε": r"\varepsilon",
+    "δ": r"\delta",
+    "×": r"\times",
+    "−": "-",
+    "≤": r"\leq",
+    "≥": r"\geq",
+    "∞": r"\infty",
+    "√": r"\surd",
+    **{char: char for char in "<>|"},
+}
 _COMMANDS = (
     {char: rf"\{char}" for char in "&%$#_{}"}
     | {char: f"${name}$" for char, name in _MATH.items()}
@@ -62,10 +54,8 @@ def table(content: Table) -> str:
     layout = "".join("l" if name in content.words else "r" for name in content.columns)
     head = [r"\toprule", " & ".join(map(text, content.columns)) + r" \\", r"\midrule"]
     body = [" & ".join(map(cell, content.columns, row)) + r" \\" for row in content.rows]
-    caption, size = (
-        rf"\caption{{{text(content.caption)}}}",
-        r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.15}",
-    )
+    caption = rf"\caption{{{text(content.caption)}}}"
+    size = r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.15}"
     if len(body) <= _MOST_FLOAT_ROWS:
         top = [
             r"\begin{table}[htbp]",

@@ -14,8 +14,7 @@ _MOST_ROWS = 2000
 _INEQUALITY = (
     '<p class="inequality">J(fit) ≤ oracle + 2 × deviation, where J(f) = Pℓ<sub>f</sub> + λ‖f‖², the '
     "oracle is the least J over ‖g‖ ≤ R, and the deviation is sup |Pℓ<sub>f</sub> − "
-    "P<sub>n</sub>ℓ<sub>f</sub>| over "
-    "‖f‖ ≤ S = max(R, 1/√λ).</p>"
+    "P<sub>n</sub>ℓ<sub>f</sub>| over ‖f‖ ≤ S = max(R, 1/√λ).</p>"
 )
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white; max-width: 72rem;

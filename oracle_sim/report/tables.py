@@ -35,8 +35,7 @@ def _settings(rows: pd.DataFrame, *names: str) -> dict[str, list[str]]:
 
 
 def _means(rows: pd.DataFrame, name: str) -> list[str]:
-    """A sampled mean with no spread to tell its error from shows its interval, and so never passes
-    for exact."""
+    """A sampled mean that never varied shows its interval, and so never passes for exact."""
     each = zip(*(rows[name + ending] for ending in Mean.endings), strict=True)
     return [
         with_error(mean, mcse)

@@ -81,8 +81,10 @@ def _by_merit(results: Sequence[Result]) -> list[Selection]:
 
 
 def _best(table: pd.DataFrame, row: list[str], within: list[str], own: list[list[str]]) -> pd.DataFrame:
-    """For each `row`, the sound run with the most replicates. A group of `own` columns that this run lacks
-    comes, with its errors, from the best run that has it."""
+    """For each `row`, the sound run with the most replicates.
+
+    A group of `own` columns that this run lacks comes, with its errors, from the best run that has it.
+    """
     if table.empty:
         return table
     table = table.assign(lam=_first_spelling(table.lam), R=_first_spelling(table.R))

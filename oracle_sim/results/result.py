@@ -23,10 +23,12 @@ _HEADLINE = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """`summary` has a row per (n, lam, R, estimator). For each of those, `coverage` has a row per bound and
-    delta, `slack_histogram` per occupied bin, `differences` per estimator listed before it, and `choices` per
-    lam that it may choose. `tail` has P(deviation > epsilon) for each cell. A joined `plan` has all the
-    estimators, bounds and statistics."""
+    """`summary` has a row per (n, lam, R, estimator).
+
+    For each of those, `coverage` has a row per bound and delta, `slack_histogram` per occupied bin,
+    `differences` per estimator listed before it, and `choices` per lam that it may choose. `tail` has
+    P(deviation > epsilon) for each cell. A joined `plan` has all the estimators, bounds and statistics.
+    """
 
     plan: Plan
     summary: pd.DataFrame

@@ -66,9 +66,8 @@ def _epsilon(selection: Selection, reading: Reading) -> tuple[Floats, Floats]:
     mean, mcse = (
         x.reshape(len(part.lam), -1) for x in (reading.tally[f"mean/{key}"][0], reading.intervals.mcse(key))
     )
-    return selection.read(np.hstack([part.epsilon, mean])), selection.read(
-        np.hstack([part.epsilon_mcse, mcse])
-    )
+    mean, mcse = np.hstack([part.epsilon, mean]), np.hstack([part.epsilon_mcse, mcse])
+    return selection.read(mean), selection.read(mcse)
 
 
 def _coverage(plan: Plan, selection: Selection, reading: Reading) -> Columns:
@@ -109,10 +108,8 @@ def _of_estimator(plan: Plan, selection: Selection, shared: Reading, place: int)
     """Each table is indexed by the cell's position in the selection."""
     part, rows, fittings = selection.part, selection.rows, plan.estimators
     fitting = fittings[place] if fittings else Fitting(NO_ESTIMATOR, True, {}, "", [])
-    reading, computed = (
-        shared.of(tally.tag(place, len(fittings)), fitting.exact),
-        plan.computed | Computed.CERTIFICATE,
-    )
+    reading = shared.of(tally.tag(place, len(fittings)), fitting.exact)
+    computed = plan.computed | Computed.CERTIFICATE
     lead = {"n": part.n, "lam": part.lam[rows], "R": part.R[rows], "S": part.S[rows]}
     lead |= {"replicates": reading.intervals.count}
     tail: dict[str, object] = {"estimator": fitting.label}

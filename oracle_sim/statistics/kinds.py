@@ -102,10 +102,8 @@ class Rate(Statistic):
         return {f"sum/{prefix}{self.key}": value(record) for prefix, value in values.items() if value}
 
     def estimate(self, reading: Reading) -> Estimate:
-        rate, own = (
-            reading.intervals.common_rate if self.common else reading.intervals.rate,
-            f"sum/{self.key}",
-        )
+        rate = reading.intervals.common_rate if self.common else reading.intervals.rate
+        own = f"sum/{self.key}"
         sure, possible = (reading.either(f"sum/{prefix}{self.key}", own) for prefix in ("sure_", "possible_"))
         return reading.at(
             self.per, Estimate(rate(reading.tally[own]).value, rate(sure).low, rate(possible).high)

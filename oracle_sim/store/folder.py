@@ -172,8 +172,8 @@ def _covers(new: Plan, old: Plan) -> bool:
 
 def _unanswered(plan: Plan, newer: list[Result], reader: Reader) -> list[Selection]:
     """The plan's cells that no `newer` result takes the place of."""
-    # A newer plan that was cut short hides only what it resumes, and any finished one hides what was never
-    # begun.
+    # A newer plan that was cut short hides only what it resumes.
+    # Any finished one hides what was never begun.
     finished, covered, resumed = set(), set(), set()
     for result in newer:
         for selection in result.plan.selections:

@@ -1,6 +1,7 @@
 """Notes, figures and the terminal on results that are joined or grown."""
 
 import io
+from dataclasses import replace
 
 from rich.console import Console
 from support import RAMP
@@ -34,7 +35,7 @@ def test_the_terminal_shows_a_line_of_cells_that_have_no_estimator(tmp_path):
     osim.simulate(RAMP, list(range(30, 43)), 0.1, 1, estimator="none", out=tmp_path, **QUICK)
     osim.simulate(RAMP, 30, 0.2, 1, estimator="svm", out=tmp_path, **QUICK)
     terminal.show(osim.load(tmp_path), Console(file=(text := io.StringIO())))
-    assert "12 of 14 rows" in text.getvalue()
+    assert "13 of 14 rows" in text.getvalue()
 
 
 def test_a_title_has_no_empty_part():
@@ -43,8 +44,8 @@ def test_a_title_has_no_empty_part():
 
 
 def test_upper_limits_name_their_bounds():
-    result = osim.simulate(RAMP, [30, 40], 0.1, 1, replicates=64, bounds=["hoeffding", "rademacher"])
-    series = plotting.calibration.data(result).series
-    named = " ".join(series[series.str.startswith("upper limit")])
-    assert "hoeffding" in named
-    assert "rademacher" in named
+    result = osim.simulate(RAMP, [30, 40], 0.1, 1, 1e-3, replicates=64, bounds=["hoeffding", "weissman"])
+    assert "upper limits: hoeffding, weissman" in set(plotting.calibration.data(result).series)
+    apart = result.coverage.assign(log10_failure_high=-1.0 - result.coverage.index)
+    series = set(plotting.calibration.data(replace(result, coverage=apart)).series)
+    assert {"upper limits: hoeffding", "upper limits: weissman"} <= series

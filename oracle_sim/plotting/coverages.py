@@ -20,26 +20,21 @@ _DEPTH = 1e-8
 _SEVERAL = {"color": "0.3", "marker": "o", "linestyle": "-"}
 
 
-def _alike(rows: pd.DataFrame, x: str, column: str) -> list[list[tuple[pd.DataFrame, dict[str, Any]]]]:
-    """Groups of the bounds that would hide each other, with the rows and the style of each."""
+def _merged(rows: pd.DataFrame, x: str, *columns: str) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
+    """Bounds that would hide each other are drawn once, under all their names."""
     groups: dict[bytes, list[tuple[pd.DataFrame, dict[str, Any]]]] = {}
     for own, look in marks.by_bound(rows):
-        groups.setdefault(own[[x, column]].to_numpy(float).round(4).tobytes(), []).append((own, look))
-    return sorted(groups.values(), key=lambda group: len(group) > 1)
-
-
-def _merged(rows: pd.DataFrame, x: str, column: str) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
-    """Bounds that would hide each other are drawn once, under all their names."""
-    groups = _alike(rows, x, column)
+        groups.setdefault(own[[x, *columns]].to_numpy(float).round(4).tobytes(), []).append((own, look))
 
     def label(group: list[tuple[pd.DataFrame, dict[str, Any]]]) -> str:
-        if len(group) > _MOST_NAMED and len(group) == max(map(len, groups)):
+        if len(group) > _MOST_NAMED and len(group) == max(map(len, groups.values())):
             return f"{'the other' if len(groups) > 1 else 'all'} {len(group)} bounds"
         return ",".join(look["label"] for _, look in group)
 
+    ordered = sorted(groups.values(), key=lambda group: len(group) > 1)
     return [
         (group[0][0], group[0][1] | (_SEVERAL if len(group) > _MOST_NAMED else {}) | {"label": label(group)})
-        for group in groups
+        for group in ordered
     ]
 
 
@@ -94,6 +89,16 @@ def _powers_axis(ax: Axes) -> None:
     ax.set_ylim(top=min(ax.get_ylim()[1], -0.03 * ax.get_ylim()[0]))
 
 
+def _upper_limits(ax: Axes, rows: pd.DataFrame, x: str) -> None:
+    """Limits that coincide, as under plain Monte Carlo, are drawn once, under all their bounds' names."""
+    each, distinct = marks.by_bound(rows), rows.drop_duplicates([x, "log10_failure_high"])
+    if len(each) > 1 and distinct[x].is_unique:
+        each = [(distinct, _SEVERAL | {"label": ",".join(look["label"] for _, look in each)})]
+    for own, look in each:
+        triangles = {"marker": "v", "linestyle": "none", "label": f"upper limits:{look['label']}"}
+        marks.series(ax, own[x], own.log10_failure_high, **look | marks.OPEN | triangles)
+
+
 @plot("coverage", idle=lambda result: _never_failed(result, _calibration_axis(result)))
 def calibration(result: Result, ax: Axes) -> str:
     """The true probability that each bound fails, with its {level} interval, beside the nominal δ. A valid
@@ -108,11 +113,7 @@ def calibration(result: Result, ax: Axes) -> str:
     for own, look in marks.by_bound(rows[seen.groupby(rows.bound).transform("any")]):
         shown = (own[end].where(seen).clip(lower=floor) for end in ends)
         marks.series(ax, own[x], Spread.of(*shown), **look)
-    for group in _alike(limits, x, "log10_failure_high"):
-        (own, first), names = group[0], ",".join(look["label"] for _, look in group)
-        colour = (first if len(group) == 1 else _SEVERAL)["color"]
-        look = {"color": colour, "marker": "v", "linestyle": "none", "label": f"upper limit:{names}"}
-        marks.series(ax, own[x], own.log10_failure_high, **marks.OPEN | look)
+    _upper_limits(ax, limits, x)
     levels = rows.drop_duplicates(x)
     marks.level(ax, levels[x], np.log10(levels.delta), "failure = δ", marks.GUIDE)
     _powers_axis(ax)

@@ -89,6 +89,16 @@ def _powers_axis(ax: Axes) -> None:
     ax.set_ylim(top=min(ax.get_ylim()[1], -0.03 * ax.get_ylim()[0]))
 
 
+def _upper_limits(ax: Axes, rows: pd.DataFrame, x: str) -> None:
+    """Limits that coincide, as under plain Monte Carlo, are drawn once, under all their bounds' names."""
+    each, distinct = marks.by_bound(rows), rows.drop_duplicates([x, "log10_failure_high"])
+    if len(each) > 1 and distinct[x].is_unique:
+        each = [(distinct, _SEVERAL | {"label": ",".join(look["label"] for _, look in each)})]
+    for own, look in each:
+        triangles = {"marker": "v", "linestyle": "none", "label": f"upper limits:{look['label']}"}
+        marks.series(ax, own[x], own.log10_failure_high, **look | marks.OPEN | triangles)
+
+
 @plot("coverage", idle=lambda result: _never_failed(result, _calibration_axis(result)))
 def calibration(result: Result, ax: Axes) -> str:
     """The true probability that each bound fails, with its {level} interval, beside the nominal δ. A valid
@@ -103,10 +113,7 @@ def calibration(result: Result, ax: Axes) -> str:
     for own, look in marks.by_bound(rows[seen.groupby(rows.bound).transform("any")]):
         shown = (own[end].where(seen).clip(lower=floor) for end in ends)
         marks.series(ax, own[x], Spread.of(*shown), **look)
-    if len(limits):
-        distinct = limits.drop_duplicates([x, "log10_failure_high"])
-        look = marks.OPEN | {"color": "0.3", "marker": "v", "linestyle": "none", "label": "upper limits"}
-        marks.series(ax, distinct[x], distinct.log10_failure_high, **look)
+    _upper_limits(ax, limits, x)
     levels = rows.drop_duplicates(x)
     marks.level(ax, levels[x], np.log10(levels.delta), "failure = δ", marks.GUIDE)
     _powers_axis(ax)

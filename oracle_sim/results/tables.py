@@ -66,15 +66,15 @@ def _epsilon(selection: Selection, reading: Reading) -> tuple[Floats, Floats]:
     mean, mcse = (
         x.reshape(len(part.lam), -1) for x in (reading.tally[f"mean/{key}"][0], reading.intervals.mcse(key))
     )
-    return selection.read(np.hstack([part.epsilon, mean])), selection.read(
-        np.hstack([part.epsilon_mcse, mcse])
-    )
+    mean, mcse = np.hstack([part.epsilon, mean]), np.hstack([part.epsilon_mcse, mcse])
+    return selection.read(mean), selection.read(mcse)
 
 
 def _coverage(plan: Plan, selection: Selection, reading: Reading) -> Columns:
     """Each array is flattened from (cells, bounds, deltas)."""
     (epsilon, mcse), oracle = _epsilon(selection, reading), selection.part.oracle[selection.rows, None, None]
-    quantile = Estimate(*np.stack([reading.quantile(delta) for delta in plan.deltas], axis=-1)[:, :, None])
+    quantiles, uppers = zip(*map(reading.quantile, plan.deltas), strict=True)
+    quantile = Estimate(*np.stack(quantiles, axis=-1)[:, :, None])
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = Estimate(*(epsilon / q for q in (quantile.value, quantile.high, quantile.low)))
     found = _columns(built_in.among(built_in.COVERAGE, plan.computed), reading)
@@ -90,9 +90,7 @@ def _coverage(plan: Plan, selection: Selection, reading: Reading) -> Columns:
         "vacuous": oracle + 2 * epsilon >= 1,
         "guarantee": np.array([bound.guarantee for bound in plan.bounds.values()], dtype=object)[:, None],
         "epsilon_mcse": mcse,
-        "quantile_upper": np.stack([reading.quantile(x, upper=True).value for x in plan.deltas], axis=-1)[
-            :, None
-        ],
+        "quantile_upper": np.stack(uppers, axis=-1)[:, None],
         **logs,
     }
     return {name: np.broadcast_to(x, epsilon.shape).ravel() for name, x in columns.items()}
@@ -110,10 +108,8 @@ def _of_estimator(plan: Plan, selection: Selection, shared: Reading, place: int)
     """Each table is indexed by the cell's position in the selection."""
     part, rows, fittings = selection.part, selection.rows, plan.estimators
     fitting = fittings[place] if fittings else Fitting(NO_ESTIMATOR, True, {}, "", [])
-    reading, computed = (
-        shared.of(tally.tag(place, len(fittings)), fitting.exact),
-        plan.computed | Computed.CERTIFICATE,
-    )
+    reading = shared.of(tally.tag(place, len(fittings)), fitting.exact)
+    computed = plan.computed | Computed.CERTIFICATE
     lead = {"n": part.n, "lam": part.lam[rows], "R": part.R[rows], "S": part.S[rows]}
     lead |= {"replicates": reading.intervals.count}
     tail: dict[str, object] = {"estimator": fitting.label}

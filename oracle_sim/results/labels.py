@@ -20,7 +20,7 @@ SHADING = " Where optima are bracketed, marks are the values found, and shading 
 def number(value: float, digits: int = 3, zeros: bool = False) -> str:
     """Whole numbers in full, and others to `digits`, with trailing `zeros` if they are significant."""
     if not math.isfinite(value):
-        return "–" if math.isnan(value) else "∞"
+        return "–" if math.isnan(value) else "-" * (value < 0) + "∞"
     if float(value).is_integer() and abs(value) < 1e6:
         return str(int(value))
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")

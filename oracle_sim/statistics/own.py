@@ -19,7 +19,7 @@ from oracle_sim.theorem import Computed, Fit, Replicate
 
 KINDS: dict[str, type[Statistic]] = {"mean": Mean, "rate": Rate, "least": Least, "largest": Largest}
 MAX_STATISTICS = 64
-_TAKEN = {x.name for x in BUILT_IN} | {f"deviation_q{percent:02}" for percent in QUANTILES} | {"coverage"}
+_TAKEN = {"coverage", "oracle", *(x.name for x in BUILT_IN), *(f"deviation_q{x:02}" for x in QUANTILES)}
 
 
 def checked(given: object, m: int, computed: Computed) -> tuple[Statistic, ...]:

@@ -24,7 +24,7 @@ def test_first_example():
     assert (row.deviation_mcse, bound.coverage_low) == (0, bound.coverage_high)
     assert bound.quantile_low <= 0.09 <= bound.quantile_high < 0.0904
     tail = exact(zero_one(families.example1()), 100, epsilon=0.455)[1].failure
-    assert tail == pytest.approx(stats.binom.sf(75, 100, 0.3), rel=1e-10)
+    assert tail == pytest.approx(stats.binom.sf(75, 100, 0.3), rel=1e-10, abs=0)
     assert tail < 1e-20
 
 
@@ -80,7 +80,7 @@ def test_rare_events_within_a_tenth(distribution, epsilons):
     rows = osim.simulate(
         zero_one(distribution), 100, 0.05, 2, bounds=epsilons, method="rare_event", replicates=1e6
     ).coverage
-    assert rows.failure.to_numpy() == pytest.approx(truth, rel=0.1)
+    assert rows.failure.to_numpy() == pytest.approx(truth, rel=0.1, abs=0)
     assert (rows.effective_size > 1000).all()
 
 

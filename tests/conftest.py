@@ -5,6 +5,8 @@ from hypothesis import Phase, settings
 
 # One cache of compiled programs for the workers and for the commands that the tests start.
 os.environ.setdefault("ORACLE_SIM_CACHE", str(Path(__file__).parents[1] / ".pytest_cache" / "compiled"))
+# Collection starts JAX before the package can set this, and each worker would claim most of a card's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 settings.register_profile(
     "seeded",

@@ -131,4 +131,4 @@ def test_a_run_ignores_the_batch_and_the_tuning():
     cell = {"n": [300, 10**5], "lam": 0.1, "R": 1, "bounds": "bootstrap(219)", "replicates": 150}
     whole = osim.simulate(RAMP, **cell)
     assert_same(osim.simulate(RAMP, **cell, batch_size=40), whole)
-    assert_same(osim.simulate(RAMP, **cell, tuning="gpu"), whole)
+    assert_same(osim.simulate(RAMP, **cell, tuning="gpu", device="cpu"), whole)

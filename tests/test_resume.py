@@ -112,11 +112,9 @@ def test_a_full_disk_keeps_what_was_done(tmp_path, reference, monkeypatch, compu
 
 @pytest.mark.slow
 def test_kills_signals_and_a_second_process_change_nothing(tmp_path):
-    arguments, blocks = (
-        [*OVERRIDES, "replicates=2e7", "out=run", "figures=false"],
-        tmp_path / "run" / "blocks",
-    )
-    moments, endings = random.Random(0), []
+    # Left to `auto`, only the endless runs would take a card, which may name another of two tied extremes.
+    arguments = [*OVERRIDES, "replicates=2e7", "out=run", "figures=false", "device=cpu"]
+    blocks, moments, endings = tmp_path / "run" / "blocks", random.Random(0), []
     for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGKILL] * 3:
         endless = ["replicates=1e11"] * (number != signal.SIGKILL)  # so that no machine finishes first
         before = len(list(blocks.glob("*.zip")))
@@ -137,7 +135,7 @@ def test_kills_signals_and_a_second_process_change_nothing(tmp_path):
     assert "Resumed" in run("oracle-sim", *arguments, cwd=tmp_path)
     other.communicate()
     assert other.returncode == 0
-    assert_same(osim.load(tmp_path / "run"), simulate(None, replicates=2e7))
+    assert_same(osim.load(tmp_path / "run"), simulate(None, replicates=2e7, device="cpu"))
 
 
 def test_joining_hides_nothing(tmp_path):

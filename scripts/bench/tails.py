@@ -40,9 +40,8 @@ def rows() -> Iterator[Row]:
     covered = np.mean([(x.log10_failure_low <= truth) & (truth <= x.log10_failure_high) for x in tables])
     yield Row("Their 95% intervals cover", "", f"{covered:.1%}", None, "60 seeds of 30,000 replicates")
     sizes, lams, found = [32 * 4**k for k in range(7)], np.logspace(-4, 0, 5), []
-    taken = seconds(
-        lambda: found.append(osim.simulate(ramp(100), sizes, lams, [0.25, 1, 4, 16], method="rare_event"))
-    )
+    options = {"R": [0.25, 1, 4, 16], "method": "rare_event", "device": "cpu"}
+    taken = seconds(lambda: found.append(osim.simulate(ramp(100), sizes, lams, **options)))
     table = found[0].coverage
     share, deepest = table.resolved.mean(), table.log10_failure[table.log10_failure > -np.inf].min()
     details = (

@@ -30,9 +30,8 @@ def piecewise_linear(gram, knots, values, weights, lam, radius):
             score, knots, values
         )
 
-    slopes = np.pad(
-        np.diff(terms(bends[None]), axis=1) / np.diff(bends), [(0, 0), (0, 1)]
-    )  # the last is flat
+    # The last piece is flat.
+    slopes = np.pad(np.diff(terms(bends[None]), axis=1) / np.diff(bends), [(0, 0), (0, 1)])
     m, candidates = len(F), []
     for pins in product([None, *bends], repeat=m):
         rows, free = [j for j in range(m) if pins[j] is not None], [j for j in range(m) if pins[j] is None]

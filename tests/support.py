@@ -20,6 +20,10 @@ def zero_one(distribution):
     return osim.Problem(distribution, osim.kernels.Delta(), osim.losses.ZeroOne())
 
 
+def simulate(out, problem=RAMP, **changes):
+    return osim.simulate(problem, **GRID | changes, out=out, figures=False)
+
+
 def assert_same_in_either_form(first, second):
     """Which of two samples that tie for an extreme is named can turn on the last bit."""
     located = first.summary.filter(like="_replicate").columns

@@ -6,15 +6,11 @@ import shutil
 import pandas as pd
 import pytest
 import toys
-from support import GRID, RAMP, ROOT, assert_same
+from support import ROOT, assert_same, simulate
 
 import oracle_sim as osim
 from oracle_sim import files
 from oracle_sim.simulation.execution import Execution
-
-
-def simulate(out, problem=RAMP, **changes):
-    return osim.simulate(problem, **GRID | changes, out=out, figures=False)
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The commands, used as people use any Hydra program."""
 
 import pytest
-from support import run, start
+from support import run, start, zero_one
 
 import oracle_sim as osim
 
@@ -53,7 +53,7 @@ def test_a_repaired_sweep_loses_its_partial_mark(tmp_path):
 
 
 def test_runs_are_found_behind_symbolic_links(tmp_path):
-    problem = osim.Problem(osim.families.example3(), osim.kernels.Delta(), osim.losses.ZeroOne())
+    problem = zero_one(osim.families.example3())
     (tmp_path / "paper").mkdir()
     for n in (30, 50):
         osim.simulate(problem, n, 0.1, 1, replicates=500, out=tmp_path / f"scratch/{n}", figures=False)

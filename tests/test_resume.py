@@ -8,14 +8,10 @@ import signal
 import time
 
 import pytest
-from support import GRID, OVERRIDES, RAMP, assert_same, run, start
+from support import GRID, OVERRIDES, RAMP, assert_same, run, simulate, start
 
 import oracle_sim as osim
 from oracle_sim.simulation.execution import Execution
-
-
-def simulate(out, **changes):
-    return osim.simulate(RAMP, **GRID | changes, out=out, figures=False)
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from support import OVERRIDES, start
 SWEEP = """
 import signal, time
 from contextlib import suppress
-from oracle_sim.cli import exits as endings
+from oracle_sim.cli import exits
 
 class Finalized:
     def __del__(self):
@@ -29,10 +29,10 @@ def in_a_lock(config):
     finally:
         raise RuntimeError("release unlocked lock")
 
-with endings.plain():
+with exits.plain():
     print("started")
     with suppress(Exception):  # as Hydra does between the jobs of a sweep
-        endings.reported({task})(None)
+        exits.reported({task})(None)
     print("the sweep went on")
 """
 STOPPED = "Stopped by SIGTERM. Finished blocks are kept: rerun the same command to continue.\n"

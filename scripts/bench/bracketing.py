@@ -6,7 +6,7 @@ Unless a row says otherwise: Gaussian kernel, ramp loss, points in the plane, n 
 import importlib.util
 import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
@@ -24,6 +24,7 @@ from oracle_sim.simulation.preparation import minimize
 from oracle_sim.solvers import Bracket, Bracketing, BranchAndBound, Limits, Solver
 
 N, SAMPLES = 500, 16
+_cpu_seconds = partial(seconds, clock=time.process_time)
 
 
 @cache
@@ -85,12 +86,6 @@ def _against_scip() -> Row:
     widths = [np.diff(x).mean() for x in (ours, theirs)]
     details = f"{own * 1e3:.0f} ms a sample through simulate, with its fit; SCIP had {1000 * own:.0f} s"
     return Row(work, target, f"{widths[0]:.3f} against {widths[1]:.3f}", widths[0] < widths[1], details)
-
-
-def _cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
 
 
 def _smooth_gaps() -> Row:

@@ -20,11 +20,8 @@ def water_fill(gain):
             rows.append(head[-1] + s[-1])
             continue
         rest = r2 - np.arange(k)[:, None]
-        rows.append(
-            np.where(s[:k] ** 2 * rest <= tail[:k] * (1 + 1e-12), head[:k] + np.sqrt(rest * tail[:k]), 0).max(
-                0
-            )
-        )
+        feasible = s[:k] ** 2 * rest <= tail[:k] * (1 + 1e-12)
+        rows.append(np.where(feasible, head[:k] + np.sqrt(rest * tail[:k]), 0).max(0))
     return np.array(rows)
 
 

@@ -18,10 +18,9 @@ from bench.rows import Row
 from bench.timing import race
 from oracle_sim import families, kernels, losses
 
-# The problem at a number of points, the points and replicates to start from, and the settings. Where the cost
-# is
-# exponential in the points, they are not multiplied.
 DELTA, GAUSSIAN = kernels.Delta(), kernels.Gaussian()
+# The family, kernel and loss, the points and replicates to start from, whether the points are multiplied
+# (not where the cost is exponential in them), and the settings.
 CASES = {
     "diagonal": (families.zipf, DELTA, losses.Ramp(), 100, 2**16, True, {}),
     "catalogue": (families.plane, GAUSSIAN, losses.Margin(), 7, 2**14, False, {}),

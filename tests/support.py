@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import oracle_sim as osim
 
@@ -14,6 +15,11 @@ ROOT = Path(__file__).parents[1]
 RAMP = osim.Problem(osim.families.example3(), osim.kernels.Delta(), osim.losses.Ramp())
 GRID = {"n": [30, 100], "lam": [0.01, 0.1], "R": [1, 2], "replicates": 5000}
 OVERRIDES = ["distribution=example3", *(f"{key}={value}".replace(" ", "") for key, value in GRID.items())]
+
+
+def slow(*values):
+    """One case of a test, left to the slow set."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def zero_one(distribution):

@@ -156,6 +156,7 @@ def test_sampled_bounds_resume_and_shard_and_are_known_by_their_programs(tmp_pat
         )
 
 
+@pytest.mark.slow
 def test_an_own_epsilon_from_the_command_line(tmp_path):
     (tmp_path / "mine.py").write_text("def half(r, delta): return r.deviation / 2 + 0 * delta\n")
     keys = "distribution=example3 n=30 lam=0.1 R=1 figures=false out=run bounds=[mine.py:half]"

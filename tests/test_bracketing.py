@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from optima import BALLS, KERNELS, SMOOTH, assert_witnesses, on_a_polar_grid, optima, random_weights
 from scipy import optimize
-from support import assert_same
+from support import assert_same, slow
 
 import oracle_sim as osim
 from oracle_sim import Problem, families, kernels, losses
@@ -42,7 +42,7 @@ def test_the_bracket_holds_the_exact_value(loss, effort):
     assert np.median(shortfalls) < 1e-3
 
 
-@pytest.mark.parametrize("loss", SMOOTH, ids=lambda x: x.name)
+@pytest.mark.parametrize("loss", [*map(slow, SMOOTH[:-1]), SMOOTH[-1]], ids=lambda x: x.name)
 def test_the_bracket_holds_a_smooth_losss_optimum(loss):
     """In two dimensions, against a fine polar grid."""
     problem, weights = Problem(families.plane(4), kernels.Linear(), loss), random_weights(4, 48, 0)

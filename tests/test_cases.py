@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from support import slow
 
 import oracle_sim as osim
 from oracle_sim import families, kernels, losses
@@ -36,12 +37,18 @@ def assert_matches(case, solver):
         assert one.pitfall
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def each_of(cases, quick_up_to):
+    """A search is compiled for each number of points, so the larger cases are slow."""
+    marked = [x if len(x["points"]) <= quick_up_to[x["loss"]["name"]] else slow(x) for x in cases]
+    return pytest.mark.parametrize("case", marked, ids=lambda case: case["name"])
+
+
+@each_of(CASES, {"zero_one": 7, "margin": 11, "ramp": 5})
 def test_reference_case(case):
     assert_matches(case, "auto")
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if c["loss"]["name"] == "margin"], ids=lambda c: c["name"])
+@each_of([case for case in CASES if case["loss"]["name"] == "margin"], {"margin": 4})
 def test_margin_case_by_branch_and_bound(case):
     assert_matches(case, "branch_and_bound")
 

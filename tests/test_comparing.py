@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from support import RAMP, assert_same, run
+from support import RAMP, assert_same, run, slow
 
 import oracle_sim as osim
 from oracle_sim.estimators import SVM, CrossValidated, Exact, Ridge
@@ -86,7 +86,7 @@ def test_a_folder_grows_in_estimators(tmp_path):
         assert held.risk_mean.tolist() == each.summary.risk_mean.tolist()
 
 
-@pytest.mark.parametrize("method", ["exact", "rare_event"])
+@pytest.mark.parametrize("method", ["exact", slow("rare_event")])
 def test_every_method_agrees(method):
     cell = {"n": 12, "lam": 0.1, "R": 2, "bounds": [], "estimator": ["svm", "logistic"], "supremum": False}
     ours, plain = (osim.simulate(RAMP, **cell, method=x, replicates=20_000) for x in (method, "monte_carlo"))
@@ -144,6 +144,7 @@ def test_what_a_run_skips_cannot_be_asked_for(changes, message):
         osim.simulate(RAMP, **CELL | changes)
 
 
+@pytest.mark.slow
 def test_the_commands(result, tmp_path):
     keys = ["distribution=example3", "n=30", "lam=[0.02,0.1]", "R=2", "replicates=2100", "bounds=[hoeffding]"]
     listed = "estimator=[exact,ridge,{name:cv_svm,lams:[0.01,0.1,1],folds:3}]"

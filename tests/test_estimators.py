@@ -12,6 +12,7 @@ import pytest
 from scipy import optimize, special, stats
 from sklearn import linear_model, svm
 from sklearn.exceptions import ConvergenceWarning
+from support import slow
 
 import oracle_sim as osim
 from oracle_sim import estimators, families, kernels, losses
@@ -152,7 +153,7 @@ def test_scores_match_a_tight_solution(estimator, name):
 
 
 @every_convex
-@pytest.mark.parametrize("kernel", [kernels.Gaussian(), kernels.Laplace()], ids=str)
+@pytest.mark.parametrize("kernel", [kernels.Gaussian(), slow(kernels.Laplace())], ids=str)
 def test_scores_match_on_more_points_than_a_working_set_holds(estimator, kernel):
     problem = plane(kernel, 100)
     check_against_reference(estimator, problem, draw(problem, [30, 500, 500]))
@@ -192,6 +193,7 @@ def test_a_missed_or_tied_point_scores_exactly_zero(estimator, name):
     assert not (scores[:, counts[:, 0] == counts[:, 1]] if name == "delta" else scores[..., 2:4]).any()
 
 
+@pytest.mark.slow
 def test_ties_are_the_same_in_both_tunings_of_a_simulation():
     options = {"estimator": CONVEX, "supremum": False, "replicates": 48, "device": "cpu"}
     problem = plane(kernels.Delta(), 20)

@@ -1,7 +1,7 @@
 """The commands, used as people use any Hydra program."""
 
 import pytest
-from support import run, start, zero_one
+from support import run, slow, start, zero_one
 
 import oracle_sim as osim
 
@@ -26,9 +26,9 @@ def test_a_key_goes_to_the_swept_options_that_have_it(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "place"),
     [
-        (["hydra.run.dir=mine"], "mine"),
+        slow(["hydra.run.dir=mine"], "mine"),
         (["hydra.run.dir=mine", "hydra.job.chdir=true"], "mine"),
-        (["-m", "hydra.sweep.dir=mine", "hydra.job.chdir=true"], "mine/*"),
+        slow(["-m", "hydra.sweep.dir=mine", "hydra.job.chdir=true"], "mine/*"),
         (["-m", "hydra.sweep.dir=mine", "hydra.sweep.subdir=job${hydra.job.num}"], "mine/job0"),
         (["-m", "out=mine", "hydra.job.chdir=true"], "mine/*"),
     ],

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support import run
+from support import run, slow
 
 import oracle_sim as osim
 
@@ -14,6 +14,7 @@ def simulated(folder, *overrides):
     return folder / "run"
 
 
+@pytest.mark.slow
 def test_margin_loss_after_ramp_loss(tmp_path):
     sweep = simulated(tmp_path, "-m", "distribution=example3", "R=1.5", "loss=ramp,margin")
     results = [osim.load(x.parent) for x in sweep.glob("*/manifest.json")]
@@ -21,7 +22,7 @@ def test_margin_loss_after_ramp_loss(tmp_path):
     assert oracles == pytest.approx({"ramp": 0.52975, "margin": 0.59})
 
 
-@pytest.mark.parametrize(("m", "bandwidth"), [(8, 4), (12, 2)])
+@pytest.mark.parametrize(("m", "bandwidth"), [slow(8, 4), (12, 2)])
 def test_margin_loss_under_a_smooth_kernel(tmp_path, m, bandwidth):
     """Scores of 1 and 1 - 1e-70 in turn reach 0.2, which is the total variation."""
     points = [f"distribution.points={np.linspace(0, 1, m).tolist()}", f"distribution.counts={[[1, 1]] * m}"]
@@ -32,7 +33,7 @@ def test_margin_loss_under_a_smooth_kernel(tmp_path, m, bandwidth):
     assert found <= 0.2 <= found + (float(gap[1]) if gap else 0)
 
 
-@pytest.mark.parametrize("gram", ["[[0.111111,0.333333],[0.333333,1]]", "single.npy"])
+@pytest.mark.parametrize("gram", ["[[0.111111,0.333333],[0.333333,1]]", slow("single.npy")])
 def test_rounding_gives_a_gram_matrix_no_rank(tmp_path, gram):
     np.save(tmp_path / "single.npy", np.float32([[1 / 9, 1 / 3], [1 / 3, 1]]))
     points = ["distribution=counts", "distribution.points=[0,1]", "distribution.counts=[[1,0],[0,1]]"]

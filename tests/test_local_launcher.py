@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import GRID, OVERRIDES, RAMP, assert_same, run, start
+from support import GRID, OVERRIDES, RAMP, assert_same, run, slow, start
 
 import oracle_sim as osim
 from oracle_sim.backend import devices
@@ -111,7 +111,7 @@ def alive(pid):
 
 @pytest.mark.parametrize(
     ("number", "computing"),
-    [(signal.SIGTERM, True), (signal.SIGINT, True), (signal.SIGKILL, True), (signal.SIGKILL, False)],
+    [slow(signal.SIGTERM, True), (signal.SIGINT, True), slow(signal.SIGKILL, True), (signal.SIGKILL, False)],
 )
 def test_no_worker_is_left_behind(tmp_path, number, computing):
     line = ["launcher=local", "hydra.launcher.max_jobs=2", *OVERRIDES, "replicates=1e11", "seed=range(3)"]

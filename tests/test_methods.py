@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import zero_one
+from support import slow, zero_one
 
 import oracle_sim as osim
 from oracle_sim import families, kernels, losses
@@ -73,7 +73,9 @@ def tails(distribution, n, epsilons):
 RARE = [(families.example1(), [0.23, 0.29, 0.34]), (families.example2(), [0.23, 0.285, 0.34])]
 
 
-@pytest.mark.parametrize(("distribution", "epsilons"), RARE, ids=["example1", "example2"])
+@pytest.mark.parametrize(
+    ("distribution", "epsilons"), [RARE[0], slow(*RARE[1])], ids=["example1", "example2"]
+)
 def test_rare_events_within_a_tenth(distribution, epsilons):
     truth = tails(distribution, 100, epsilons)
     assert np.log10(truth) == pytest.approx([-6, -9, -12], abs=0.7)

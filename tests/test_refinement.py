@@ -86,6 +86,7 @@ def by_scipy(problem, weights, lam, radius, start):
     return objective(u / max(1, np.linalg.norm(u)))
 
 
+@pytest.mark.slow
 def test_scipy_beats_no_bound_on_eight_points():
     problem = Problem(families.plane(8), kernels.Gaussian(), losses.ClippedSquare())
     weights, starts = random_weights(8, 6, 0), np.random.default_rng(0).normal(size=(2, 8)) / 3

@@ -39,6 +39,7 @@ def test_shards_merge_and_name_what_is_missing(tmp_path, reference):
     assert_same(osim.load(tmp_path), reference)
 
 
+@pytest.mark.slow
 def test_two_devices_and_another_batch_size(tmp_path, reference):
     run(
         "oracle-sim",

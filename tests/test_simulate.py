@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import GRID, RAMP, assert_same, zero_one
+from support import GRID, RAMP, assert_same, slow, zero_one
 
 import oracle_sim as osim
 from oracle_sim import bounds, families, kernels, losses
@@ -16,10 +16,10 @@ SEARCHED = osim.Problem(families.plane(4), kernels.Gaussian(2), losses.Ramp())
     "problem",
     [
         RAMP,
-        osim.Problem(families.zipf(13), kernels.Delta(), losses.Ramp(0.5)),
+        slow(osim.Problem(families.zipf(13), kernels.Delta(), losses.Ramp(0.5))),
         osim.Problem(families.zipf(13), kernels.Delta(), losses.Margin()),
         osim.Problem(families.xor(), kernels.Linear(), losses.ZeroOne()),
-        osim.Problem(families.plane(6), kernels.Gaussian(), losses.Margin()),
+        slow(osim.Problem(families.plane(6), kernels.Gaussian(), losses.Margin())),
         SEARCHED,
     ],
     ids=str,

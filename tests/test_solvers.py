@@ -9,6 +9,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from optima import SMOOTH
+from support import slow
 
 import oracle_sim as osim
 from oracle_sim import families, kernels, losses
@@ -61,7 +62,7 @@ def gram_of(problem):
 
 @pytest.mark.parametrize(
     "loss",
-    [losses.Ramp(), losses.SymmetricRamp(0.5), losses.PiecewiseLinear([-1, 0, 1], [0.4, 1, 0.1])],
+    [losses.Ramp(), slow(losses.SymmetricRamp(0.5)), losses.PiecewiseLinear([-1, 0, 1], [0.4, 1, 0.1])],
     ids=["ramp", "symmetric", "not monotone"],
 )
 @given(**instances)

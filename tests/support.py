@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import oracle_sim as osim
 
@@ -16,8 +17,17 @@ GRID = {"n": [30, 100], "lam": [0.01, 0.1], "R": [1, 2], "replicates": 5000}
 OVERRIDES = ["distribution=example3", *(f"{key}={value}".replace(" ", "") for key, value in GRID.items())]
 
 
+def slow(*values):
+    """One case of a test, left to the slow set."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def zero_one(distribution):
     return osim.Problem(distribution, osim.kernels.Delta(), osim.losses.ZeroOne())
+
+
+def simulate(out, problem=RAMP, **changes):
+    return osim.simulate(problem, **GRID | changes, out=out, figures=False)
 
 
 def assert_same_in_either_form(first, second):

@@ -1,7 +1,7 @@
 """The commands, used as people use any Hydra program."""
 
 import pytest
-from support import run, start
+from support import run, slow, start, zero_one
 
 import oracle_sim as osim
 
@@ -26,9 +26,9 @@ def test_a_key_goes_to_the_swept_options_that_have_it(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "place"),
     [
-        (["hydra.run.dir=mine"], "mine"),
+        slow(["hydra.run.dir=mine"], "mine"),
         (["hydra.run.dir=mine", "hydra.job.chdir=true"], "mine"),
-        (["-m", "hydra.sweep.dir=mine", "hydra.job.chdir=true"], "mine/*"),
+        slow(["-m", "hydra.sweep.dir=mine", "hydra.job.chdir=true"], "mine/*"),
         (["-m", "hydra.sweep.dir=mine", "hydra.sweep.subdir=job${hydra.job.num}"], "mine/job0"),
         (["-m", "out=mine", "hydra.job.chdir=true"], "mine/*"),
     ],
@@ -53,7 +53,7 @@ def test_a_repaired_sweep_loses_its_partial_mark(tmp_path):
 
 
 def test_runs_are_found_behind_symbolic_links(tmp_path):
-    problem = osim.Problem(osim.families.example3(), osim.kernels.Delta(), osim.losses.ZeroOne())
+    problem = zero_one(osim.families.example3())
     (tmp_path / "paper").mkdir()
     for n in (30, 50):
         osim.simulate(problem, n, 0.1, 1, replicates=500, out=tmp_path / f"scratch/{n}", figures=False)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import zero_one
+from support import slow, zero_one
 
 import oracle_sim as osim
 from oracle_sim import families, kernels, losses
@@ -24,7 +24,7 @@ def test_first_example():
     assert (row.deviation_mcse, bound.coverage_low) == (0, bound.coverage_high)
     assert bound.quantile_low <= 0.09 <= bound.quantile_high < 0.0904
     tail = exact(zero_one(families.example1()), 100, epsilon=0.455)[1].failure
-    assert tail == pytest.approx(stats.binom.sf(75, 100, 0.3), rel=1e-10)
+    assert tail == pytest.approx(stats.binom.sf(75, 100, 0.3), rel=1e-10, abs=0)
     assert tail < 1e-20
 
 
@@ -73,14 +73,16 @@ def tails(distribution, n, epsilons):
 RARE = [(families.example1(), [0.23, 0.29, 0.34]), (families.example2(), [0.23, 0.285, 0.34])]
 
 
-@pytest.mark.parametrize(("distribution", "epsilons"), RARE, ids=["example1", "example2"])
+@pytest.mark.parametrize(
+    ("distribution", "epsilons"), [RARE[0], slow(*RARE[1])], ids=["example1", "example2"]
+)
 def test_rare_events_within_a_tenth(distribution, epsilons):
     truth = tails(distribution, 100, epsilons)
     assert np.log10(truth) == pytest.approx([-6, -9, -12], abs=0.7)
     rows = osim.simulate(
         zero_one(distribution), 100, 0.05, 2, bounds=epsilons, method="rare_event", replicates=1e6
     ).coverage
-    assert rows.failure.to_numpy() == pytest.approx(truth, rel=0.1)
+    assert rows.failure.to_numpy() == pytest.approx(truth, rel=0.1, abs=0)
     assert (rows.effective_size > 1000).all()
 
 

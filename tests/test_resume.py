@@ -8,14 +8,10 @@ import signal
 import time
 
 import pytest
-from support import GRID, OVERRIDES, RAMP, assert_same, run, start
+from support import GRID, OVERRIDES, RAMP, assert_same, run, simulate, start
 
 import oracle_sim as osim
 from oracle_sim.simulation.execution import Execution
-
-
-def simulate(out, **changes):
-    return osim.simulate(RAMP, **GRID | changes, out=out, figures=False)
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +39,7 @@ def test_shards_merge_and_name_what_is_missing(tmp_path, reference):
     assert_same(osim.load(tmp_path), reference)
 
 
+@pytest.mark.slow
 def test_two_devices_and_another_batch_size(tmp_path, reference):
     run(
         "oracle-sim",
@@ -112,11 +109,9 @@ def test_a_full_disk_keeps_what_was_done(tmp_path, reference, monkeypatch, compu
 
 @pytest.mark.slow
 def test_kills_signals_and_a_second_process_change_nothing(tmp_path):
-    arguments, blocks = (
-        [*OVERRIDES, "replicates=2e7", "out=run", "figures=false"],
-        tmp_path / "run" / "blocks",
-    )
-    moments, endings = random.Random(0), []
+    # Left to `auto`, only the endless runs would take a card, which may name another of two tied extremes.
+    arguments = [*OVERRIDES, "replicates=2e7", "out=run", "figures=false", "device=cpu"]
+    blocks, moments, endings = tmp_path / "run" / "blocks", random.Random(0), []
     for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGKILL] * 3:
         endless = ["replicates=1e11"] * (number != signal.SIGKILL)  # so that no machine finishes first
         before = len(list(blocks.glob("*.zip")))
@@ -137,7 +132,7 @@ def test_kills_signals_and_a_second_process_change_nothing(tmp_path):
     assert "Resumed" in run("oracle-sim", *arguments, cwd=tmp_path)
     other.communicate()
     assert other.returncode == 0
-    assert_same(osim.load(tmp_path / "run"), simulate(None, replicates=2e7))
+    assert_same(osim.load(tmp_path / "run"), simulate(None, replicates=2e7, device="cpu"))
 
 
 def test_joining_hides_nothing(tmp_path):

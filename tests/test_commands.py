@@ -35,7 +35,7 @@ def test_a_run_and_its_folder(tmp_path):
     assert len(pd.read_csv(folder / "replicates.csv")) == 3 * 8
     assert {path.suffix for path in folder.glob("figures/coverage.*")} == {".pdf", ".png"}
     manifest = json.loads((folder / "manifest.json").read_text())
-    assert [manifest[key] for key in ("format_version", "solver")] == [3, "diagonal"]
+    assert [manifest[key] for key in ("format_version", "solver")] == [4, "diagonal"]
     assert manifest["config"]["R"] == [1, 2]
     assert manifest["problem"]["distribution"]["probabilities"][0] == [0.05, 0.45]
     tightest = run("oracle-explain", f"run={folder}", cwd=tmp_path)

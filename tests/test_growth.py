@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -191,3 +192,16 @@ def test_a_damaged_plan_is_named(tmp_path, harm):
     path.write_text(harm(path.read_text()))
     with pytest.raises(ValueError, match=f"{path.name} is damaged"):
         osim.load(tmp_path)
+
+
+@pytest.mark.slow
+def test_tallies_under_an_earlier_tie_rule_are_read_and_never_extended(tmp_path, computed):
+    folder = stored("format_3_search", tmp_path)
+    before = osim.load(folder)
+    run = partial(osim.simulate, before.problem, 2, 1, 1, bounds=[0.3], figures=False)
+    assert_same(run(replicates=200, out=folder), before)
+    assert not computed
+    longer = run(replicates=300)
+    assert run(replicates=200).summary.risk_mean[0] != pytest.approx(before.summary.risk_mean[0], abs=1e-6)
+    assert_same(run(replicates=300, out=folder), longer)
+    assert_same(osim.load(folder), longer)

@@ -1,5 +1,6 @@
 """The solvers against brute force, against each other, and against closed forms."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -13,7 +14,10 @@ from support import slow
 
 import oracle_sim as osim
 from oracle_sim import families, kernels, losses
+from oracle_sim.backend.engine import Engine
+from oracle_sim.simulation.preparation import minimize
 from oracle_sim.solvers import SOLVERS, Catalogue, Limits, selection
+from oracle_sim.solvers.branch_and_bound import BranchAndBound
 
 M = 4  # one size, so that the examples share their compilations
 GRID = list(product([-1.0, 0.0, 1.0, 2.0], repeat=2))  # with the origin, opposite points and collinear ones
@@ -137,6 +141,20 @@ def test_a_supremum_that_starts_from_a_found_score_is_the_same():
     assert row.deviation_mean == pytest.approx(np.mean([x.deviation for x in each]), abs=1e-11)
     assert row.slack_mean == pytest.approx(np.mean([x.slack for x in each]), abs=1e-11)
     assert row.open_gaps == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kernel", [kernels.Gaussian(), kernels.Linear(), kernels.Polynomial(2)], ids=str)
+def test_narrowed_intervals_hold_a_minimizer(kernel):
+    """For weights of either sign, in balls that bind and in balls that do not."""
+    problem = osim.Problem(families.plane(8), kernel, losses.PiecewiseLinear([-0.5, 0.2], [1, 0.1]))
+    narrowed = BranchAndBound.prepare(problem, Limits(10, 10**6))
+    weights = np.random.default_rng(0).uniform(-0.05, 0.1, (64, 8, 2))
+    for lam, R in np.array([(0.03, 10), (0.3, 0.1), (0.3, 2), (5, 1)]):
+        found, plain = (
+            Engine().call(minimize, x, weights, lam, R) for x in (narrowed, replace(narrowed, scout=None))
+        )
+        np.testing.assert_allclose([found.lower, found.upper], [plain.upper] * 2, 0, 1e-11)
 
 
 def test_a_budget_cut_short_brackets_the_truth():

@@ -76,6 +76,7 @@ class Part:
     outcomes: int | None  # where the method fixes the number of replicates
     caveat: str = ""  # why its numbers may be wrong. Such a part is read, and never extended.
     aimed: bool = False  # whether its draws are tuned to its epsilons
+    tie_rule: int = 0  # the solver's, when it was tallied
 
     @property
     def aims(self) -> Floats:

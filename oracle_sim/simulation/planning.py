@@ -38,6 +38,7 @@ class Planner:
     def __init__(self, request: Request, prepared: Preparation) -> None:
         self.request, self.prepared = request, prepared
         self.thresholds = Thresholds(request.problem, Pilots(prepared, request.choice))
+        self._tie_rule = request.choice.solver.tie_rule(request.problem)
 
     @cached_property
     def fittings(self) -> list[Fitting]:
@@ -103,7 +104,7 @@ class Planner:
         }
         # Extending a part computes all its cells, which only pays if all are wanted.
         whole, total = len({cells[i].place for i in found}) == len(part.places), plan.total(part)
-        usable = whole or (
+        usable = (whole and part.tie_rule == self._tie_rule) or (
             found and not plan.precision and reader.stored(part, plan.blocks(0, total)) == total
         )
         return found if usable else {}
@@ -119,6 +120,7 @@ class Planner:
     def _new(self, address: Address, n: int, cells: list[Cell], values: Floats) -> Selection:
         request, (epsilon, mcse) = self.request, values.reshape(2, len(cells), -1)
         part, aimed = self.prepared.part(address, n, cells, request.outcomes[n]), request.method.per_ball
+        part = replace(part, tie_rule=self._tie_rule)
         if request.bounds:
             largest = np.array([self.thresholds.pilots.largest_deviation(S, aimed) for S in part.S])
             part = replace(part, epsilon=epsilon, epsilon_mcse=mcse, largest=largest, aimed=aimed)
@@ -152,7 +154,7 @@ class Planner:
             (n, [cell.place for cell in cells], [rounded(x) for x in values[0].ravel()])
             for n, cells, values in new
         ]
-        archive = digest([study_of(self.identity), plan.tallied, content])
+        archive = digest([study_of(self.identity), plan.tallied, content, *filter(None, [self._tie_rule])])
         selections += [self._new(Address(archive, number), *each) for number, each in enumerate(new)]
         return sorted(selections, key=lambda x: x.part.n)
 
@@ -181,7 +183,8 @@ class Planner:
             code=Code(request.choice, request.estimators),
         )
         for old in stored:
-            if old.identity == plan.identity and not any(x.part.caveat for x in old.selections):
+            current = all(x.part.tie_rule == self._tie_rule and not x.part.caveat for x in old.selections)
+            if old.identity == plan.identity and current:
                 # The same command, or another shard of it, must read the same parts.
                 same_work = (old.replicates, old.precision) == (plan.replicates, plan.precision)
                 if same_work or all(len(set(x.rows.tolist())) >= len(x.part.places) for x in old.selections):

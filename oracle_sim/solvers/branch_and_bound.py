@@ -15,6 +15,7 @@ from oracle_sim.checks import ON_SPHERE, THINNEST_CONE
 from oracle_sim.problem import Problem
 from oracle_sim.problem.kernels.protocol import condition
 from oracle_sim.solvers.bracketing.ascent import starts_for
+from oracle_sim.solvers.branching import stationary
 from oracle_sim.solvers.protocol import (
     LONG_SEARCH,
     Bracket,
@@ -31,8 +32,9 @@ from oracle_sim.solvers.scout import Scout
 from oracle_sim.solvers.search import Found, Slivers, Space, Tasks, search
 
 MAX_POINTS = 48
-# From this many points on, a supremum saves more by starting from a good score than it takes to find one.
-_SCOUTED = 16
+# From this many points on, a search saves more by a good start than it takes to find and compile one.
+_PREPARED = 8
+_THOROUGH = 16  # points from which a better start pays
 # The margin loss is searched as a piecewise-linear one that jumps within this share of the margin.
 # No score is taken from inside a jump, which keeps the middle state open.
 _SLIVER = 1e-9
@@ -88,6 +90,11 @@ class BranchAndBound(Solver):
         return problem.loss.jumps and _slivers_matter(problem)
 
     @classmethod
+    def tie_rule(cls, problem: Problem) -> int:
+        """A search that starts from narrower intervals goes in another order."""
+        return int(problem.loss.pieces is not None and problem.m >= _PREPARED)
+
+    @classmethod
     def prepare(cls, problem: Problem, limits: Limits) -> "BranchAndBound":
         loss = problem.loss
         if loss.pieces:
@@ -104,8 +111,9 @@ class BranchAndBound(Solver):
             geometry_of(problem), knots, across, loss(knots), np.float64(limits.node_budget), slivers
         )
         scout = None
-        if loss.pieces and loss.curve and problem.m >= _SCOUTED:
-            scout = Scout(loss.curve, starts_for(space.geometry.features, 4), steps=20, everywhere=False)
+        if cls.tie_rule(problem) and loss.curve:
+            starts, steps = (4, 20) if problem.m >= _THOROUGH else (1, 5)
+            scout = Scout(loss.curve, starts_for(space.geometry.features, starts), steps, everywhere=False)
         return cls(space, scout, loss.jumps)
 
     def _witness(self, score: Array, norm2: Array, r: Array) -> tuple[Array, Array, Array]:
@@ -136,15 +144,19 @@ class BranchAndBound(Solver):
         point = radius == 0  # the ball is f = 0, which every result is compared with below
         searched = jnp.where(point[:, None, None, None], 0.0, weights)
         radius = jnp.where(point, 1.0, radius * (math.sqrt(1 + ON_SPHERE) if self.stepped else 1))
-        start = None
+        start = box = None
         if self.scout:
             features = self.space.geometry.features
             searched, value, theta = self.scout.explore(features, searched, lam, radius, both_signs)
             start = _by_task(jnp.concatenate([value[:, None], theta], axis=1))
+        if self.scout and not self.space.ladder:
+            rises = jnp.diff(self.space.losses, axis=0) / jnp.diff(self.space.knots)[:, None]
+            slopes = jnp.einsum("gjyb,ky->kgjb", searched, rises)
+            box = _by_task(stationary(self.space.geometry, slopes, lam, radius))
         lams, radii, signs = (jnp.repeat(values, batch) for values in (lam, radius, both_signs))
         # Few lanes idle at the end if each has several tasks, and the largest balls, which are last, go
         # first.
-        tasks = jax.tree.map(lambda x: x[::-1], Tasks(_by_task(searched), lams, radii, signs, start))
+        tasks = jax.tree.map(lambda x: x[::-1], Tasks(_by_task(searched), lams, radii, signs, start, box))
         form, count = tuning.current(), groups * batch
         found = search(
             self.space, self._witness, tasks, min(max(count // 8, form.free_lanes), form.lanes, count)

@@ -1,4 +1,4 @@
-"""What to do with a node whose relaxation is solved: narrow its intervals, and pick where to split it."""
+"""Narrowing a node's intervals, and picking where to split it."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float
 
-from oracle_sim.backend.lanes import first_largest, greater, keep, lesser
+from oracle_sim.backend.lanes import first_largest, fold, greater, keep, lesser, snapped
 from oracle_sim.solvers.relaxation import Envelope, Geometry, Step, Terms
 
 
@@ -53,3 +53,21 @@ def choose_cut(terms: Terms, hull: Envelope, step: Step, score: Array, left: Arr
     excess = terms(score) + step.alpha * score - step.floor
     merit = jnp.where((height > 0) & (excess > 1e-14), excess * height, jnp.where(height > -2, 0.0, -1.0))
     return Cut(*first_largest(keep(merit)), cut)
+
+
+def stationary(
+    geometry: Geometry, slopes: Float[Array, "pieces G m B"], lam: Array, radius: Array
+) -> Float[Array, "G 2 m B"]:
+    """The least and largest score that a minimizer can have at each point, as shares of the ball's largest.
+
+    Its scores are -K s / (2 mu), for some mu >= lam and some s_j among the slopes of psi_j, which include 0.
+    """
+    least, most = lesser(fold(slopes, op=lesser), 0.0), greater(fold(slopes, op=greater), 0.0)
+    centre, spread = -geometry.gram @ (most + least), jnp.abs(geometry.gram) @ (most - least)
+    scale = (4 * lam * radius)[:, None, None] * geometry.kappa
+    # The thousandth covers rounding, and keeps the ends from binding.
+    ends = (
+        side * lesser(snapped(jnp.where(scale > 0, (spread + side * centre) / scale, 1.0) + 1e-3), 1.0)
+        for side in (-1, 1)
+    )
+    return jnp.stack(list(ends), axis=1)

@@ -99,6 +99,11 @@ class Solver(Named, eqx.Module):
         return 1.0
 
     @classmethod
+    def tie_rule(cls, problem: Problem) -> int:
+        """A number for its choice among tied minimizers. Tallies under two rules are never merged."""
+        return 0
+
+    @classmethod
     def is_delicate(cls, problem: Problem) -> bool:
         """Whether its answers hang on more digits of K than float64 has."""
         return False

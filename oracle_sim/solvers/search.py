@@ -31,6 +31,7 @@ class Tasks(NamedTuple):
     radius: Float[Array, " T"]
     both_signs: Bool[Array, " T"]  # minimize over the negated weights too, against the same incumbent
     start: Float[Array, "T 1+rank"] | None = None  # a first incumbent: its objective, and its theta
+    box: Float[Array, "T 2 m"] | None = None  # where a minimizer's scores lie, as shares of the largest
 
 
 class Slivers(NamedTuple):
@@ -106,9 +107,14 @@ def _select(mask: Array, chosen: Node | Found, other: Node | Found) -> list[Arra
     return [jnp.where(mask, a, b) for a, b in zip(chosen, other, strict=True)]
 
 
-def _root(geometry: Geometry, r: Array) -> Node:
+def _root(geometry: Geometry, tasks: Tasks, task: Array) -> Node:
+    r = keep(tasks.radius.at[task].get(mode="clip"))
     reach = geometry.kappa * r
-    return Node(-reach, reach, jnp.zeros_like(reach), jnp.zeros_like(reach), jnp.full_like(r, -jnp.inf))
+    low, high = (
+        (-1, 1) if tasks.box is None else keep(keep(tasks.box.at[task].get(mode="clip")).transpose(1, 2, 0))
+    )
+    zeros = jnp.zeros_like(reach)
+    return Node(low * reach, high * reach, zeros, zeros, jnp.full_like(r, -jnp.inf))
 
 
 class _Visit(NamedTuple):
@@ -258,7 +264,7 @@ def search(space: Space, witness: Witness, tasks: Tasks, width: int) -> Found:
         )
 
         task = keep(jnp.where(done, lanes.task.max() + jnp.cumsum(done), lanes.task))
-        root = _root(space.geometry, keep(tasks.radius.at[task].get(mode="clip")))
+        root = _root(space.geometry, tasks, task)
         node = Node(*_select(ended, root, Node(*_select(visit.closed, popped, visit.node))))
         sign = jnp.where(done, 1.0, jnp.where(ended, -1.0, lanes.sign))
         found = Found(*_select(done, fresh(task), visit.found))
@@ -272,7 +278,7 @@ def search(space: Space, witness: Witness, tasks: Tasks, width: int) -> Found:
     start = _Lanes(
         task=lane,
         sign=zeros + 1,
-        node=_root(space.geometry, tasks.radius[:width]),
+        node=_root(space.geometry, tasks, lane),
         entering=jnp.zeros((m, width)),
         age=0 * lane,
         found=fresh(lane),

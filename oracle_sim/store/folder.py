@@ -62,7 +62,7 @@ def _parsing(path: Path) -> Iterator[None]:
 
 
 def _plan(content: Record) -> PlanRecord:
-    return cattrs.structure(migration.plan_from_format_2(content), PlanRecord)
+    return cattrs.structure(migration.current_plan(content), PlanRecord)
 
 
 def _read(folder: Path) -> tuple[Manifest, dict[Path, PlanRecord]]:

@@ -67,8 +67,9 @@ def from_format_1(old: Record) -> tuple[Record, Record]:
     return manifest | {"study": study_of(old["identity"])}, plan
 
 
-def plan_from_format_2(plan: Record) -> Record:
-    """Plans are never rewritten, so a folder may hold both kinds: what a plan has is kept."""
+def current_plan(plan: Record) -> Record:
+    """From format 2 on. Plans are never rewritten, so a folder may hold several kinds: what one has is
+    kept."""
 
     # Only importance sampling ruled any epsilon out, and the intervals stay as they were written.
     largest = 1.0 if as_method(plan["identity"]["method"]).per_ball else 1e300
@@ -76,9 +77,8 @@ def plan_from_format_2(plan: Record) -> Record:
     def selection(old: Record) -> Record:
         part = old["part"]
         exact = [[0.0] * len(row) for row in part["epsilon"]]
-        return old | {
-            "part": {"epsilon_mcse": exact, "largest": [largest] * len(exact), "aimed": False} | part
-        }
+        absent = {"epsilon_mcse": exact, "largest": [largest] * len(exact), "aimed": False, "tie_rule": 0}
+        return old | {"part": absent | part}
 
     return plan | {
         "estimators": [{"candidates": []} | x for x in plan["estimators"]],

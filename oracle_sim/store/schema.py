@@ -1,4 +1,4 @@
-"""Format 3 of the run folder's JSON files, and its conversion from and to a Plan.
+"""Format 4 of the run folder's JSON files, and its conversion from and to a Plan.
 
 These classes are the format. A change to one needs a new FORMAT_VERSION and a migration.
 """
@@ -15,7 +15,7 @@ from oracle_sim.results.plan import Address, Cell, Fitting, Part, Plan, Selectio
 from oracle_sim.sampling import as_method
 from oracle_sim.statistics import own
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Provenance(TypedDict):
@@ -86,6 +86,7 @@ class PartRecord(TypedDict):
     outcomes: int | None
     caveat: str
     aimed: bool
+    tie_rule: int
 
 
 class SelectionRecord(TypedDict):
@@ -167,6 +168,7 @@ def _selection_record(selection: Selection) -> SelectionRecord:
             outcomes=part.outcomes,
             caveat=part.caveat,
             aimed=part.aimed,
+            tie_rule=part.tie_rule,
         ),
         rows=selection.rows.tolist(),
         schedules=[(cell.lam_schedule, cell.R_schedule) for cell in selection.cells],
@@ -207,6 +209,7 @@ def _restore_selection(stored: SelectionRecord, bound_count: int, delta_count: i
             part["outcomes"],
             part["caveat"],
             part["aimed"],
+            part["tie_rule"],
         ),
         [Cell(part["lam"][i], part["R"][i], *x) for i, x in zip(rows, stored["schedules"], strict=True)],
         np.array(rows),

@@ -122,11 +122,15 @@ def apart(x: Array) -> Leaf:
     return _Apart(settle(list(x))) if tuning.current().fused and len(x) <= FEW else x
 
 
-def joined(matrices: Sequence[Array], most: int) -> Leaf:
-    """Their rows in turn, to be sliced, subtracted and scaled. No such matrix will have more than `most`."""
+def bordered(first: Array, second: Array, shared: Array, most: int) -> Leaf:
+    """A row for each of the `shared` numbers, with `first` and `second` in place of the first two.
+
+    It is to be sliced, subtracted and scaled. No such matrix will have more than `most` rows.
+    """
     if tuning.current().fused and most <= _MOST_SLICES + 2:
-        return _Apart(row for matrix in matrices for row in matrix)
-    return keep(jnp.concatenate(matrices))
+        return _Apart([first, second, *jnp.broadcast_to(shared[2:, None], (len(shared) - 2, len(first)))])
+    rows = jnp.arange(len(shared))[:, None]
+    return jnp.where(rows == 0, first, jnp.where(rows == 1, second, shared[:, None]))
 
 
 def apply(matrix: Array, x: Array) -> Array:

@@ -18,7 +18,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float
 
-from oracle_sim.backend.lanes import Leaf, apply, fold, greater, joined, keep, lesser, settle
+from oracle_sim.backend.lanes import Leaf, apply, bordered, fold, greater, keep, lesser, settle
 
 # A proximal term, relative to K_jj, that keeps each step defined when the Gram matrix is singular.
 _PROXIMAL = 1e-14
@@ -113,9 +113,9 @@ def _solve(geometry: Geometry, free: Array, first: Array, second: Array) -> tupl
     # Gaussian elimination, a row at a time. A row that is not free is zeroed, so it eliminates nothing.
     rows: list[Array] = []  # row k holds the two right-hand sides, then columns m - 1 down to k
     scaled: list[Array] = []
+    columns = keep(jnp.pad(geometry.gram[:, ::-1], [(0, 0), (2, 0)]))
     for k in range(m):
-        own = jnp.broadcast_to(geometry.gram[k, k:][::-1, None], free[k:].shape)
-        row = joined([first[k : k + 1], second[k : k + 1], own], m + 2)
+        row = bordered(first[k], second[k], columns[k, : m - k + 2], m + 2)
         for above, factors in zip(rows, scaled, strict=True):
             row -= factors[: m - k + 2] * above[m - k + 1]
         rows.append(keep(row))

@@ -87,6 +87,13 @@ def test_only_long_work_goes_to_the_card_unasked():
 
 
 @pytest.mark.gpu
+def test_a_first_guess_past_the_cards_memory_is_lowered(monkeypatch):
+    monkeypatch.setattr(Execution, "_bytes_each", lambda *_: 100)
+    result = osim.simulate(WORK["many patterns"][0], 20, 0.1, 1, bounds=[], replicates=2**23, device="gpu")
+    assert result.summary.replicates[0] == 2**23
+
+
+@pytest.mark.gpu
 def test_a_card_draws_the_samples_of_the_cpu():
     assert np.array_equal(*(osim.sample(PLANE, 5000, 3_000_000, device=x) for x in ("gpu", "cpu")))
 
@@ -172,12 +179,12 @@ def launches(monkeypatch):
 
 
 def test_a_batch_fits_what_its_compiled_program_needs(monkeypatch, launches):
-    expected = osim.simulate(RAMP, **WORK["rare_event"][1], tuning="gpu")
+    expected = osim.simulate(RAMP, **WORK["rare_event"][1], device="cpu", tuning="gpu")
     allowed = launches[0].compiled.bytes // 2
     launches.clear()
     monkeypatch.setattr(engine, "_CPU_MEMORY", allowed)
     monkeypatch.setattr(RareEvent, "bytes", 0)  # so that the first guess is far too low
-    assert_same(osim.simulate(RAMP, **WORK["rare_event"][1], tuning="gpu"), expected)
+    assert_same(osim.simulate(RAMP, **WORK["rare_event"][1], device="cpu", tuning="gpu"), expected)
     assert all(allowed / 4 < x.compiled.bytes <= allowed for x in launches)
 
 

@@ -69,7 +69,7 @@ def overfits(r):
 def ridge(counts, gram, lam):
     frequencies = counts / counts.sum()
     system = frequencies.sum(axis=1)[:, None] * gram + lam * jnp.eye(len(gram))
-    return jnp.linalg.solve(system, frequencies[:, 1] - frequencies[:, 0])
+    return jnp.linalg.solve(system, (counts[:, 1] - counts[:, 0]) / counts.sum())  # exactly 0 at a tie
 
 
 def quadratic(x, z):

@@ -33,6 +33,8 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
     "xla_cpu_prefer_vector_width": 512,  # where the processor has such registers
 }
+# Tuning gains nothing here, and tries kernels at full size before anyone knows whether the program will fit.
+_GPU_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0}
 _OURS = ("oracle_sim", "builtins")
 
 
@@ -63,6 +65,7 @@ def _machine() -> str:
             features,
             os.environ.get("XLA_FLAGS"),
             _CPU_OPTIONS,
+            _GPU_OPTIONS,
         )
     )
 
@@ -127,7 +130,7 @@ def _load(name: str, outputs: PyTreeDef, count: int, devices: list[jax.Device]) 
 def _build(path: Path, lowered: jax.stages.Lowered, on_cpu: bool) -> Compiled:
     # It stays out of JAX's own cache: a program read back from there loses its code when it is written again.
     with persistent_cache_min_compile_time_secs(math.inf):
-        built = lowered.compile(_CPU_OPTIONS if on_cpu else None)
+        built = lowered.compile(_CPU_OPTIONS if on_cpu else _GPU_OPTIONS)
     analysis: Any = built.memory_analysis()
     size = analysis.temp_size_in_bytes + analysis.output_size_in_bytes
     _write(path, lambda: (serialize_executable.serialize(built)[0], size))

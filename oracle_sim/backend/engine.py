@@ -72,6 +72,7 @@ class Engine:
     def __init__(self, device: str = "auto", form: str = "auto", brief: bool = False) -> None:
         """Left to `auto`, work that is too `brief` to repay a card's compilation stays on the CPU."""
         self.devices = devices.find(device)
+        self.started_card = self.devices[0].platform != "cpu"
         if brief and device == form == "auto":
             self.devices = devices.host() or self.devices
         self.platform = self.devices[0].platform

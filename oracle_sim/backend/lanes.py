@@ -12,7 +12,7 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from oracle_sim.backend import tuning
 
 _FAN_INS = (8, 10, 9, 12, 7, 6, 5)  # the first that divides the axis leaves no remainder to add
-_MOST_SLICES, _MOST_ROWS = 16, 32
+_MOST_SLICES, _MOST_ROWS = 16, 8
 FEW = 4  # rows that a GPU holds in registers, with every loop over them written out
 Tree = TypeVar("Tree")
 # An array in a pytree that is built on the host from NumPy, and read in a program as a JAX array.

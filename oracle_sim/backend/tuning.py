@@ -24,7 +24,7 @@ class Tuning(NamedTuple):
 
 
 CPU = Tuning("cpu", fused=False, patterns_at_once=64, lanes=64, free_lanes=1)
-GPU = Tuning("gpu", fused=True, patterns_at_once=2048, lanes=2**16, free_lanes=2**12)
+GPU = Tuning("gpu", fused=True, patterns_at_once=2048, lanes=2**15, free_lanes=2**12)
 TUNINGS = {tuning.name: tuning for tuning in (CPU, GPU)}
 # It is part of the key under which JAX keeps a trace, so neither form is ever taken for the other.
 _current = jax.make_user_context(CPU)

@@ -58,7 +58,11 @@ class Execution:
 
     def _bytes_each(self, cells: int) -> float:
         """The working memory of one replicate."""
-        return self.request.bytes_each + 96 * cells * max(len(self.request.estimators), 1)
+        request, form = self.request, self.engine.tuning
+        # A GPU solves a sample's resamples side by side.
+        lanes = 1 + form.fused * sum(x.cost(request.problem, 1)[0] for x in request.sampled.values())
+        patterns = lanes * min(request.choice.offer.patterns, form.patterns_at_once)
+        return request.bytes_each + 8 * patterns + 96 * cells * max(len(request.estimators), 1)
 
     @property
     def memory(self) -> float:

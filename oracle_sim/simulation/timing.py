@@ -1,4 +1,4 @@
-"""How long a command will take, to about a factor of 2. The constants fit AMD EPYC cores, and an H200."""
+"""How long a command will take, to about a factor of 2. The constants fit AMD EPYC cores, and an H100."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +12,7 @@ from oracle_sim.theorem import Computed
 
 _STARTING, _FIGURES = 1.5, 2.5
 _COMPILING, _COMPILING_AN_ESTIMATOR = 2.0, 2.5  # besides the solver
-_STARTING_A_CARD, _COMPILING_FOR_A_CARD = 3.0, 10.0  # more than for the CPU
+_STARTING_A_CARD, _COMPILING_FOR_A_CARD = 3.0, 15.0  # more than for the CPU
 
 
 def _on_cores(request: Request) -> float:
@@ -53,12 +53,8 @@ def seconds(request: Request, engine: Engine, figures: bool) -> float:
         0.05 + method.preparing(request.problem, len(request.bounds) * len(request.deltas))
     )
     on_card = engine.platform != "cpu"
-    total = _STARTING + _FIGURES * figures + oracles + samplers
-    total += (
-        _STARTING_A_CARD + request.seconds / (GPU_SPEEDUP * len(engine.devices))
-        if on_card
-        else _on_cores(request)
-    )
+    total = _STARTING + _STARTING_A_CARD * engine.started_card + _FIGURES * figures + oracles + samplers
+    total += request.seconds / (GPU_SPEEDUP * len(engine.devices)) if on_card else _on_cores(request)
     if not _marker(request, engine).exists():
         solving = 1 + bool(request.computed & (Computed.DEVIATION | Computed.LEAST)) + len(request.sampled)
         others = sum(not x.exact for x in request.fitters)

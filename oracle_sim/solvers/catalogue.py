@@ -74,7 +74,8 @@ class Catalogue(Solver):
                 f"at rank {problem.rank} the catalogue takes at most {fits} points", too_large=True
             )
         count = min(_most_patterns(problem, m), MAX_PATTERNS)
-        return Offer(f"at most {count:,} loss vectors are achievable", 1e-10 * count * (m + 8), 600 + 48 * m)
+        reason = f"at most {count:,} loss vectors are achievable"
+        return Offer(reason, 1e-10 * count * (m + 8), 88 + 48 * m, patterns=count)
 
     @classmethod
     def is_delicate(cls, problem: Problem) -> bool:

@@ -59,6 +59,7 @@ class Offer(NamedTuple):
     # A run that would take more core-seconds has fewer replicates, unless the user says how many.
     patience: float = math.inf
     compiling: float = 0.4  # seconds, for each program that holds it
+    patterns: int = 0  # that it runs through. As many as a form takes at once add to its bytes.
 
 
 class Declined(NamedTuple):

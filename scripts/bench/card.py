@@ -45,6 +45,16 @@ def _saved(run: Callable[..., osim.Result]) -> None:
         run(out=folder, figures=False)
 
 
+def example() -> Iterator[Row]:
+    card, run = jax.devices()[0].device_kind, sides("example3")[0]
+    for count in (2**31, 2**34):
+        own = partial(run, replicates=count)
+        rates = count / np.array(race(own, partial(_saved, own), rounds=2))
+        for where, rate in zip(("in memory", "saved"), rates, strict=True):
+            work = f"Third worked example, {count:.1e} replicates, {where}"
+            yield Row(work, "1e9 replicates/s", f"{rate:.2e}/s", rate >= 1e9, card)
+
+
 def many_points() -> Callable[[], osim.Result]:
     return partial(osim.simulate, ramp(100), **GRID, replicates=2**26, device="gpu")
 
@@ -53,10 +63,7 @@ def rows() -> Iterator[Row]:
     if jax.default_backend() != "gpu":
         yield Row("GPU", "", "not run", None, "there is no GPU")
         return
-    card, example = jax.devices()[0].device_kind, sides("example3")[0]
-    for work, run in (("in memory", example), ("saved as it goes", partial(_saved, example))):
-        rate = PROGRAMS["example3"].timed / race(run, rounds=3)[0]
-        yield Row(f"Third worked example, {work}", "1e9 replicates/s", f"{rate:.2e}/s", rate >= 1e9, card)
+    yield from example()
     ours = many_points()
     own, theirs = np.divide(
         race(ours, partial(numpy_twin(ramp(100), ours()), 2**15), rounds=2), [2**26, 2**15]

@@ -12,7 +12,7 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from oracle_sim.backend import tuning
 
 _FAN_INS = (8, 10, 9, 12, 7, 6, 5)  # the first that divides the axis leaves no remainder to add
-_MOST_SLICES, _MOST_ROWS = 16, 8
+_MOST_SLICES = 16
 FEW = 4  # rows that a GPU holds in registers, with every loop over them written out
 Tree = TypeVar("Tree")
 # An array in a pytree that is built on the host from NumPy, and read in a program as a JAX array.
@@ -82,7 +82,8 @@ def inner(matrix: Array, x: Array) -> Array:
             a[..., c, 0, None] * x[..., 0, :] + a[..., c, 1, None] * x[..., 1, :] for c in range(len(matrix))
         ]
 
-    if tuning.current().fused and len(matrix) <= _MOST_ROWS:
+    # The copy of x that a matrix product needs costs more where there are many points.
+    if tuning.current().fused and len(matrix) <= (32 if len(x) > _MOST_SLICES else 8):
         return jnp.stack(sums(terms, matrix.swapaxes(0, 1), x))
     return matrix.reshape(len(matrix), -1) @ x.reshape(-1, x.shape[-1]).astype(float)
 

@@ -133,6 +133,7 @@ def test_an_own_epsilon_reads_the_sample_under_every_method(method):
     assert row.guarantee == "none"
 
 
+@pytest.mark.slow
 def test_sampled_bounds_resume_and_shard_and_are_known_by_their_programs(tmp_path):
     cell = {
         "n": 30,

@@ -43,6 +43,7 @@ def test_a_run_and_its_folder(tmp_path):
     assert "seed is 0 there and 1 here" in refusal(*OVERRIDES, "seed=1", f"out={folder}", cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_multirun_joins_to_the_same_numbers(tmp_path):
     run("oracle-sim", "-m", *SWEEP, "out=sweep", cwd=tmp_path)
     assert len(list(tmp_path.glob("sweep/*/manifest.json"))) == 4
@@ -67,6 +68,7 @@ def test_studies_are_reported_side_by_side(tmp_path):
     assert "overwrite" in refusal("0", "--out", "1", cwd=tmp_path, command="oracle-report")
 
 
+@pytest.mark.slow
 def test_a_failed_task_shows_in_its_log_and_the_report(tmp_path):
     process = start(
         "oracle-sim", "launcher=local", *SWEEP, "n=30,-5", "lam=[0.01,0.1]", "out=sweep", cwd=tmp_path

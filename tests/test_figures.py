@@ -55,6 +55,7 @@ def test_other_figures_need_one_study_of_a_join(joined):
         plotting.compare(joined, "deviance", "n")
 
 
+@pytest.mark.slow
 def test_a_sweep_and_a_report_give_comparisons(tmp_path):
     keys = "-m distribution.m=3 distribution.noise=0.1,0.2,0.3 n=[30,100] lam=0.1 R=1 figures=false out=sweep"
     run("oracle-sim", *keys.split(), cwd=tmp_path)

@@ -132,6 +132,7 @@ def test_one_sample_in_the_gpus_form():
     assert one.oracle == pytest.approx(0.52975)
 
 
+@pytest.mark.slow
 def test_blocks_share_a_launch_over_two_devices_and_resume(tmp_path):
     settings = [*OVERRIDES, "n=30", "out=run", "device=cpu", "figures=false"]
     run("oracle-sim", *settings, "replicates=1500", cwd=tmp_path)

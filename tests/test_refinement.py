@@ -95,6 +95,7 @@ def test_scipy_beats_no_bound_on_eight_points():
         assert (ours.lower <= [min(by_scipy(problem, w, *ball, x) for x in starts) for w in weights]).all()
 
 
+@pytest.mark.slow
 def test_a_run_has_narrow_gaps():
     problem = Problem(families.plane(4), kernels.Gaussian(), losses.Sigmoid())
     grid = {"n": 100, "lam": [1e-4, 0.1], "R": [0, 4], "replicates": 40}

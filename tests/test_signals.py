@@ -8,6 +8,8 @@ import time
 import pytest
 from support import OVERRIDES, start
 
+pytestmark = pytest.mark.slow  # they start processes
+
 SWEEP = """
 import signal, time
 from contextlib import suppress

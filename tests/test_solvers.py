@@ -133,6 +133,7 @@ def test_water_filling_agrees_with_branch_and_bound(points, mass, counts, kernel
     assert values_of(closed) == pytest.approx(values_of(searched), abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_supremum_that_starts_from_a_found_score_is_the_same():
     """`simulate` starts its suprema so, and `analyze` does not."""
     problem = osim.Problem(families.plane(16), kernels.Polynomial(2), losses.Ramp())

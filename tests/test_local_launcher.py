@@ -15,8 +15,6 @@ import oracle_sim as osim
 from oracle_sim.backend import devices
 from oracle_sim.cli.local import shares
 
-pytestmark = pytest.mark.slow  # they start processes
-
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="cores and processes are read as on Linux")
 
 # A file of bounds that notes where each job runs, and then refuses, so that nothing is compiled.

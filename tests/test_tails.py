@@ -19,13 +19,13 @@ def rare(problem, n, epsilons, **options):
 
 @pytest.fixture(scope="module")
 def six():
-    epsilons = [0.3, 0.5, 0.66, 0.70, 0.74]
+    epsilons = [0.28, 0.3, 0.5, 0.66, 0.70, 0.74]
     return zero_one(osim.Distribution.from_counts(range(6), SIX)), epsilons, log10_tails(SIX, epsilons)
 
 
 def test_deep_tails_match_an_exact_computation(six):
     problem, epsilons, truth = six
-    assert truth[0] > -9 and truth[-1] < -45
+    assert truth[0] > -8 and truth[-1] < -45
     rows = rare(problem, 100, epsilons, replicates=200_000)
     assert 10 ** (rows.log10_failure - truth).to_numpy() == pytest.approx(1, abs=0.15)
 

@@ -13,16 +13,16 @@ from bench.jobs import GRID, numpy_twin
 from bench.rows import Row, ramp, speedup
 from bench.timing import agree, race
 
-FEWER = 16  # the CPU gets this many times fewer replicates
+_FEWER = 16  # the CPU gets this many times fewer replicates
 
 
-def sides(name: str) -> list[Callable[[], osim.Result]]:
+def _sides(name: str) -> list[Callable[[], osim.Result]]:
     """On the GPU, and on the CPU."""
     program = PROGRAMS[name]
     run, count = partial(osim.simulate, program.problem, **program.settings), program.timed
     return [
         partial(run, replicates=count, device="gpu"),
-        partial(run, replicates=count // FEWER, device="cpu"),
+        partial(run, replicates=count // _FEWER, device="cpu"),
     ]
 
 
@@ -33,7 +33,7 @@ def _shown(seconds: float) -> str:
 
 def _each(name: str) -> np.ndarray:
     """The seconds for a replicate, on either side."""
-    runs = sides(name)
+    runs = _sides(name)
     ours, theirs = (run().summary for run in runs)
     error = np.hypot(ours.risk_mcse, theirs.risk_mcse) + 1e-12
     agree("the mean risk, in standard errors", np.max(np.abs(ours.risk_mean - theirs.risk_mean) / error), 5)
@@ -45,8 +45,9 @@ def _saved(run: Callable[..., osim.Result]) -> None:
         run(out=folder, figures=False)
 
 
-def example() -> Iterator[Row]:
-    card, run = jax.devices()[0].device_kind, sides("example3")[0]
+def _example() -> Iterator[Row]:
+    card, (run, on_cpu) = jax.devices()[0].device_kind, _sides("example3")
+    agree("the mean slack", np.ptp([x(replicates=2**20).summary.slack_mean[0] for x in (run, on_cpu)]), 1e-11)
     for count in (2**31, 2**34):
         own = partial(run, replicates=count)
         rates = count / np.array(race(own, partial(_saved, own), rounds=2))
@@ -55,16 +56,12 @@ def example() -> Iterator[Row]:
             yield Row(work, "1e9 replicates/s", f"{rate:.2e}/s", rate >= 1e9, card)
 
 
-def many_points() -> Callable[[], osim.Result]:
-    return partial(osim.simulate, ramp(100), **GRID, replicates=2**26, device="gpu")
-
-
 def rows() -> Iterator[Row]:
     if jax.default_backend() != "gpu":
         yield Row("GPU", "", "not run", None, "there is no GPU")
         return
-    yield from example()
-    ours = many_points()
+    yield from _example()
+    ours = partial(osim.simulate, ramp(100), **GRID, replicates=2**26, device="gpu")
     own, theirs = np.divide(
         race(ours, partial(numpy_twin(ramp(100), ours()), 2**15), rounds=2), [2**26, 2**15]
     )

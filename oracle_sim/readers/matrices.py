@@ -102,10 +102,8 @@ def _delimited(text: str) -> Floats:
     firsts, widths = zip(*((row[0], len(row)) for row in _rows(text)), strict=True)
     header, height, width = next(_rows(text)), len(firsts), widths[-1]
     corner = height == width and (_floats(header[:1]) is None or widths[0] == width - 1)
-    headed, named = (
-        height > 1 and (corner or height == width + 1),
-        corner or (height > 1 and width == height + 1),
-    )
+    headed = height > 1 and (corner or height == width + 1)
+    named = corner or (height > 1 and width == height + 1)
     size = height - headed
     columns, rows = header[-size:], list(firsts[headed:])
     for at, count in enumerate(widths):

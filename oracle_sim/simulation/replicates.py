@@ -141,10 +141,9 @@ def _redraw(
     limits = Limits(
         max(row.S, estimators.reach([_estimator(plan, row.estimator)])), plan.node_budget, plan.effort
     )
-    prepared = Preparation(plan.problem, _choice(plan).solver, limits, Engine(device, brief=True), plan.seed)
-    return prepared, _batches(
-        prepared.engine, prepared.sampler(plan.method, part, prepared.engine, part.n), index, size
-    )
+    engine = Engine(device, brief=True)
+    prepared = Preparation(plan.problem, _choice(plan).solver, limits, engine, plan.seed)
+    return prepared, _batches(engine, prepared.sampler(plan.method, part, engine, part.n), index, size)
 
 
 def _cell_values(

@@ -154,8 +154,7 @@ class BranchAndBound(Solver):
             slopes = jnp.einsum("gjyb,ky->kgjb", searched, rises)
             box = _by_task(stationary(self.space.geometry, slopes, lam, radius))
         lams, radii, signs = (jnp.repeat(values, batch) for values in (lam, radius, both_signs))
-        # Few lanes idle at the end if each has several tasks, and the largest balls, which are last, go
-        # first.
+        # Few lanes idle at the end if each has several tasks, and the largest balls go first.
         tasks = jax.tree.map(lambda x: x[::-1], Tasks(_by_task(searched), lams, radii, signs, start, box))
         form, count = tuning.current(), groups * batch
         found = search(

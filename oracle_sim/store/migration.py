@@ -68,8 +68,7 @@ def from_format_1(old: Record) -> tuple[Record, Record]:
 
 
 def current_plan(plan: Record) -> Record:
-    """From format 2 on. Plans are never rewritten, so a folder may hold several kinds: what one has is
-    kept."""
+    """From format 2 on. Plans are never rewritten, so a folder may mix formats: what a plan has is kept."""
 
     # Only importance sampling ruled any epsilon out, and the intervals stay as they were written.
     largest = 1.0 if as_method(plan["identity"]["method"]).per_ball else 1e300
